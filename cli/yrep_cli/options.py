@@ -17,6 +17,11 @@ def _together(*options: Decorator) -> Decorator:
     return decorate
 
 
+def examples(*commands: str) -> str:
+    # \b keeps the paragraph from being wrapped.
+    return "\b\nFor example, in a clone of the repository:\n" + "\n".join(f"  {each}" for each in commands)
+
+
 def output_format(*names: str, help: str) -> Decorator:
     return click.option(
         "--format", "output_format", type=click.Choice(names, case_sensitive=False), help=help
@@ -33,6 +38,13 @@ inputs = _together(
     ),
 )
 
+output = _together(
+    click.option("--out", "-o", metavar="DIR", help="Write the tables, the arrays and run.json here."),
+    output_format(
+        "table", "csv", "tsv", "json", "markdown", help="Default: table on a terminal, csv in a pipe."
+    ),
+    click.option("--quiet", "-q", is_flag=True, help="No progress bar, and no messages but errors."),
+)
 check = _together(
     inputs,
     click.option(
@@ -47,11 +59,8 @@ check = _together(
         "--n-rep", type=int, metavar="N", help="Replicates. Default: one for each saved draw, or 1000."
     ),
     click.option("--seed", type=int, metavar="N", help="The seed. Default: 0."),
-    click.option("--out", "-o", metavar="DIR", help="Write pvalues.csv, statistics.nc and run.json here."),
     click.option("--save-replicates", is_flag=True, help="With --out, also write replicates.nc."),
-    output_format(
-        "table", "csv", "tsv", "json", "markdown", help="Default: table on a terminal, csv in a pipe."
-    ),
+    click.option("--pointwise", is_flag=True, help="Also summarise each record, and test the calibration."),
     click.option("--jobs", "-j", type=int, metavar="N", help="Workers. Default: the cores, up to 8."),
     click.option(
         "--fail-below",
@@ -60,5 +69,5 @@ check = _together(
         help="Exit with status 1 if an adjusted p-value is below P, or a row is undefined.",
     ),
     click.option("--allow-code", is_flag=True, help="Let the spec run the code that it names."),
-    click.option("--quiet", "-q", is_flag=True, help="No progress bar, and no messages but errors."),
+    output,
 )

@@ -7,7 +7,13 @@ from yrep.errors import YrepError
 from yrep.version import __version__
 
 if TYPE_CHECKING:
+    from yrep.commands.classical import conditional, fixed
+    from yrep.commands.comparing import compare
+    from yrep.commands.conversion import convert
+    from yrep.commands.forecasting import heldout
     from yrep.commands.inspection import inspect
+    from yrep.commands.leave_one_out import loo
+    from yrep.commands.merging import merge
     from yrep.commands.predictive import (
         posterior,
         posterior_predictive_check,
@@ -15,7 +21,12 @@ if TYPE_CHECKING:
         prior_predictive,
         prior_predictive_check,
     )
+    from yrep.commands.ranges import bounds
+    from yrep.commands.refitting import bootstrap
+    from yrep.commands.reporting import report
+    from yrep.commands.splitting import split
     from yrep.commands.starter import init
+    from yrep.results.reading import read_result
     from yrep.results.result import Result
     from yrep.spec.keys import schema
 
@@ -23,27 +34,51 @@ __all__ = [
     "Result",
     "YrepError",
     "__version__",
+    "bootstrap",
+    "bounds",
+    "compare",
+    "conditional",
+    "convert",
+    "fixed",
+    "heldout",
     "init",
     "inspect",
+    "loo",
+    "merge",
     "posterior",
     "posterior_predictive_check",
     "prior",
     "prior_predictive",
     "prior_predictive_check",
+    "read_result",
+    "report",
     "schema",
+    "split",
 ]
 
 # Start-up is most of a small run, so each name loads its module on first use.
 _MODULES = {
     "Result": "results.result",
+    "bootstrap": "commands.refitting",
+    "bounds": "commands.ranges",
+    "compare": "commands.comparing",
+    "conditional": "commands.classical",
+    "convert": "commands.conversion",
+    "fixed": "commands.classical",
+    "heldout": "commands.forecasting",
     "init": "commands.starter",
     "inspect": "commands.inspection",
+    "loo": "commands.leave_one_out",
+    "merge": "commands.merging",
     "posterior": "commands.predictive",
     "posterior_predictive_check": "commands.predictive",
     "prior": "commands.predictive",
     "prior_predictive": "commands.predictive",
     "prior_predictive_check": "commands.predictive",
+    "read_result": "results.reading",
+    "report": "commands.reporting",
     "schema": "spec.keys",
+    "split": "commands.splitting",
 }
 
 

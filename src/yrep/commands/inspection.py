@@ -52,7 +52,12 @@ def inspect(fit: Any, *, spec: SpecLike = None, data: Any = None) -> dict[str, A
                 for each in check.outcomes
             ]
             n_rep = len(check.reference.supply.chains)
-            checks[stage.name] = {"ready": True, "n_rep": n_rep, "outcomes": outcomes, "notes": check.notes}
+            checks[stage.name] = {
+                "ready": True,
+                "n_rep": n_rep,
+                "outcomes": outcomes,
+                "notes": [*check.reference.notes, *check.notes],
+            }
         convergence = diagnose(opened, sampled, CONVERGENCE_VALUES)
         groups = {
             name or "/": [

@@ -1,40 +1,23 @@
-"""The pipeline for one fit: pair, plan, replicate, compare."""
+"""A posterior or prior check of one fit: its outcomes, its reference and its plan."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from yrep.checks import comparison
 from yrep.checks.convergence import diagnose
 from yrep.checks.plan import Plan
-from yrep.checks.replication import Tap, replicate
+from yrep.commands.pipeline import Settings, run_plan
 from yrep.errors import YrepError, listing
 from yrep.inputs.finding import POSTERIOR, Finder, Stage
 from yrep.inputs.fit import Fit
 from yrep.inputs.outcomes import paired_outcomes
 from yrep.inputs.tables import Table
 from yrep.references.stored import stored_reference
-from yrep.results.examples import keep_examples
-from yrep.results.result import Examples, FitResult, StatisticValues
+from yrep.results.result import FitResult
 from yrep.spec.spec import Spec
 
 # How many parameter values a check reads for R-hat: a thousand elements of 4000 draws.
 CONVERGENCE_VALUES = 4_200_000
-
-
-@dataclass(frozen=True)
-class Settings:
-    jobs: int | None = None
-    fail_below: float | None = None
-    keep_examples: bool = False
-    replicates_path: Path | None = None
-    # Called with the share of the replicates that each block adds.
-    advance: Callable[[float], None] | None = None
-    keep_all: bool = False
 
 
 class Check:
@@ -49,7 +32,7 @@ class Check:
             raise YrepError(problem, "Keep it under 50 lines.", where=spec.where("model")) from None
 
     def _prepare(self, fit: Fit, stage: Stage, spec: Spec, tables: Sequence[Table]) -> None:
-        self.fit, self.stage = fit, stage
+        self.fit, self.stage, self.spec = fit, stage, spec
         finder = Finder(fit, stage, spec, tables)
         modelled = bool(spec.model or spec.recording or spec.simulate or spec.regenerate or spec.population)
         if modelled:
@@ -78,70 +61,22 @@ class Check:
             self.reference = stored_reference(stage, self.outcomes, parameters, spec)
         self.plan = Plan(self.reference, spec)
         self.reference.supply.prepare(self.plan.inputs)
-        self.notes = list(self.reference.notes)
+        self.notes: list[str] = []
         if finder.skipped:
             self.notes.append(f"not checked, for want of replicates: {listing(finder.skipped)}")
         if fit.flat and stage is not POSTERIOR and replicates:
             self.notes.append("the file has no groups, so its draws are taken to be from the prior")
 
     def run(self, settings: Settings) -> FitResult:
-        plan, reference = self.plan, self.reference
-        n_rep = len(reference.supply.chains)
-        if settings.fail_below is not None:
-            comparison.check_gate(plan, n_rep, settings.fail_below)
         convergence = (
             diagnose(self.fit, self.sampled, CONVERGENCE_VALUES) if self.stage is POSTERIOR else None
         )
-        notes = [*self.notes, *(convergence.notes if convergence else [])]
-
-        examples: list[Examples] = []
-        with ExitStack() as stack:
-            taps = []
-            if advance := settings.advance:
-                taps.append(Tap([], lambda block, _: advance(len(block) / n_rep)))
-            if settings.keep_examples or settings.keep_all:
-                examples, tap = keep_examples(reference.saved, n_rep, settings.keep_all)
-                taps.append(tap)
-            if settings.replicates_path:
-                taps.append(stack.enter_context(self._replicates_file(settings.replicates_path)))
-            replication = replicate(plan, settings.jobs, taps)
-
-        rows = comparison.p_value_rows(plan, replication, settings.jobs)
-        for row in rows:
-            row["notes"] += [*reference.outcome_notes.get(row["variable"], []), *notes]
-            row |= {"fit": self.fit.name, "check": self.stage.name, "reference": reference.label}
-            row["note"] = "; ".join(row["notes"])
-        statistics = [
-            StatisticValues(
-                each.variable,
-                each.statistic.name,
-                rows[each.rows],
-                bool(each.term.axes),
-                observed,
-                replication.replicated[:, each.rows],
-            )
-            for each, observed in zip(plan.statistics, replication.observed, strict=True)
-        ]
-        tripped = [] if settings.fail_below is None else comparison.tripped(plan, rows, settings.fail_below)
-        return FitResult(
-            self.fit.name,
-            reference.label,
-            reference.account,
-            reference.simulated,
-            reference.supply.chains,
-            reference.n_records,
-            statistics,
-            notes,
-            convergence,
-            tripped,
-            examples,
+        return run_plan(
+            self.plan,
+            self.spec,
+            settings,
+            check=self.stage.name,
+            fit=self.fit.name,
+            notes=self.notes,
+            convergence=convergence,
         )
-
-    def _replicates_file(self, path: Path) -> Any:
-        from yrep.results.netcdf_files import replicates_file
-
-        reference = self.reference
-        names = [each.name for each in self.plan.inputs if each.role == "parameter"]
-        used = {name: reference.supply.parameters[name] for name in names if reference.keeps_parameters}
-        groups = (self.stage.parameters, self.stage.predictive)
-        return replicates_file(path, groups, reference.saved, used, reference.supply.chains)

@@ -25,10 +25,10 @@ from yrep.model.drawing import Stream, stream
 from yrep.model.scopes import ModelScope
 from yrep.model.variables import Model
 from yrep.spec.code import guarded
-from yrep.spec.simulator import Simulator
+from yrep.spec.user_code import UserCode
 
 
-def simulated_by_code(simulator: Simulator, model: Model) -> dict[str, Term]:
+def simulated_by_code(simulator: UserCode, model: Model) -> dict[str, Term]:
     scopes = [model.scopes[name] for name in model.simulated]
     for name in model.simulated:
         if name in model.lines:
@@ -73,7 +73,7 @@ def _data(scope: ModelScope) -> dict[str, Array]:
 
 @dataclass(frozen=True)
 class _Runner:
-    simulator: Simulator
+    simulator: UserCode
     folder: Path
     names: Sequence[str]
     shapes: Sequence[tuple[int, ...]]

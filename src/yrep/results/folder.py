@@ -13,7 +13,10 @@ from typing import Any
 from yrep.errors import YrepError
 
 RUN_FILE = "run.json"
-_RESULT_NAME = re.compile(r"pvalues\.csv|statistics\.nc|replicates(_\d+)?\.nc|run\.json")
+_RESULT_NAME = re.compile(
+    r"(pvalues|scores|pointwise|calibration|compare|bounds)\.csv"
+    r"|statistics\.nc|replicates(_\d+)?\.nc|run\.json"
+)
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 

@@ -35,7 +35,7 @@ def fingerprint(path: Path) -> dict[str, Any]:
 
 
 def run_record(
-    result: Result, check: str, spec: Spec, command: Sequence[str] | None, inputs: Sequence[dict[str, Any]]
+    result: Result, spec: Spec, command: Sequence[str] | None, inputs: Sequence[dict[str, Any]]
 ) -> dict[str, Any]:
     loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
     fits = []
@@ -50,7 +50,7 @@ def run_record(
     return {
         "generator": "yrep",
         "format_version": FORMAT_VERSION,
-        "check": check,
+        "check": result.check,
         "command": command,
         "spec": spec.resolved(),
         "seed": spec.seed,

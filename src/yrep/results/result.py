@@ -11,11 +11,13 @@ from yrep.checks.comparison import Row
 from yrep.checks.convergence import Convergence
 from yrep.errors import YrepError
 from yrep.language.arrays import Floats, Ints
+from yrep.results.examples import Examples
 from yrep.results.table import Table
 
+TABLES = ("pvalues", "scores", "pointwise", "calibration", "compare", "bounds")
 PVALUE_COLUMNS = {
     "fit": "The path as it was given. Rows follow the order of the arguments.",
-    "check": "The command: `posterior` or `prior`.",
+    "check": "The command.",
     "reference": "Where the replicates came from.",
     "variable": "The outcome; several are joined by `/` for a statistic that names them together.",
     "statistic": "The statistic's name.",
@@ -31,8 +33,8 @@ PVALUE_COLUMNS = {
     "p_two_sided": "Twice the smaller of `p_value` and `p_lower`, at most 1.",
     "p_adjusted": "Holm's adjustment of the two-sided value over the fit's rows, counting the observed value "
     "as one more replicate.",
-    "p_calibrated": "Empty: these checks do not refit the model.",
-    "mcse": "The Monte Carlo standard error of `p_value`, allowing for autocorrelation. Never 0.",
+    "p_calibrated": "With `--calibrate`, the share of refitted replicates whose `p_value` is at most this one.",
+    "mcse": "The Monte Carlo standard error of `p_value`, allowing for autocorrelation. 0 if it is exact.",
     "n_rep": "The replicates on which the statistic is defined.",
     "n_undefined": "Those on which it is NaN. They are left out of every other column.",
     "note": "Cautions, separated by `; `.",
@@ -52,16 +54,6 @@ class StatisticValues:
 
 
 @dataclass(frozen=True)
-class Examples:
-    """An outcome's data, and a few of its replicates to draw."""
-
-    variable: str
-    observed: Floats | None
-    replicates: Floats
-    numbers: Ints
-
-
-@dataclass(frozen=True)
 class FitResult:
     fit: str
     reference: str
@@ -76,6 +68,10 @@ class FitResult:
     # The rows that --fail-below stops at.
     tripped: Sequence[Row]
     examples: Sequence[Examples]
+    # The fit's rows of scores.csv, pointwise.csv and calibration.csv, by the stem of the file's name.
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    # The probability of each replicate, where the possible data sets were enumerated.
+    weights: Floats | None = None
 
     @property
     def rows(self) -> list[Row]:
@@ -88,6 +84,7 @@ class Result(Mapping[str, Any]):
 
     For one fit, it maps `observed`, `replicated`, `p_value` and `groups` to dictionaries by statistic, and
     `n_rep` to the number of replicates. With several outcomes, the keys are `OUTCOME.STATISTIC`.
+    Each table is an attribute, named as its file is: `pvalues`, `scores`, `pointwise` and so on.
     """
 
     fits: Sequence[FitResult]
@@ -95,11 +92,36 @@ class Result(Mapping[str, Any]):
     failures: Sequence[YrepError] = field(default_factory=list)
     # Every replicated data set, where they were asked for.
     samples: Any = None
+    # The command.
+    check: str = "posterior"
+    # Tables that are not of one fit: compare and bounds.
+    own_tables: Mapping[str, Table] = field(default_factory=dict)
+    # What run.json holds, once the results have been read from a folder.
+    record: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def pvalues(self) -> Table:
         """The rows of pvalues.csv."""
         return Table(list(PVALUE_COLUMNS), [row for fit in self.fits for row in fit.rows])
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """Every table that has rows, by the stem of its file's name."""
+        names = dict.fromkeys(name for fit in self.fits for name in fit.tables)
+        of_fits = {n: Table.stacked([fit.tables[n] for fit in self.fits if n in fit.tables]) for n in names}
+        tables = {"pvalues": self.pvalues, **of_fits, **self.own_tables}
+        return {name: table for name, table in tables.items() if len(table)}
+
+    @property
+    def main(self) -> Table:
+        """The table that the command prints."""
+        first = (self.tables.get(name) for name in ("compare", "bounds", "scores"))
+        return next(filter(None, first), self.pvalues)
+
+    def __getattr__(self, name: str) -> Table:
+        if name not in TABLES:
+            raise AttributeError(name)
+        return self.tables.get(name) or Table(())
 
     @property
     def tripped(self) -> bool:
@@ -136,4 +158,4 @@ class Result(Mapping[str, Any]):
         return len(self._summary)
 
     def __repr__(self) -> str:
-        return repr(self.pvalues)
+        return repr(self.main)

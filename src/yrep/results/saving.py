@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from yrep.results.folder import ResultFolder, result_folder
-from yrep.results.netcdf_files import write_statistics
 from yrep.results.provenance import fingerprint, run_record
 from yrep.results.result import Result
+from yrep.results.statistics_file import write_statistics
 from yrep.spec.spec import Spec
 
-PVALUES, STATISTICS = "pvalues.csv", "statistics.nc"
+STATISTICS = "statistics.nc"
 
 
 class Writer:
@@ -19,16 +19,19 @@ class Writer:
         self._fingerprints = [fingerprint(path) for path in inputs]
         self.replicates_paths = [folder.staging / name for name in replicates_names]
 
-    def write(self, result: Result, check: str, spec: Spec, command: Sequence[str] | None) -> None:
+    def write(self, result: Result, spec: Spec, command: Sequence[str] | None) -> None:
         staging = self._folder.staging
-        (staging / PVALUES).write_bytes(result.pvalues.to_csv().encode(errors="surrogateescape"))
-        write_statistics(staging / STATISTICS, result)
-        self._folder.commit(run_record(result, check, spec, command, self._fingerprints))
+        for name, table in result.tables.items():
+            (staging / f"{name}.csv").write_bytes(table.to_csv().encode(errors="surrogateescape"))
+        if any(fit.statistics or fit.examples for fit in result.fits):
+            write_statistics(staging / STATISTICS, result)
+        self._folder.commit(run_record(result, spec, command, self._fingerprints))
 
 
 @contextmanager
-def saved(out: Path, inputs: Sequence[Path], n_replicate_files: int) -> Iterator[Writer]:
+def saved(out: Path, inputs: Sequence[Path], main: str, n_replicate_files: int = 0) -> Iterator[Writer]:
+    """`main` names the command's main table."""
     numbered = [f"replicates_{i + 1}.nc" for i in range(n_replicate_files)]
     names = ["replicates.nc"] if n_replicate_files == 1 else numbered
-    with result_folder(out, inputs, [PVALUES, STATISTICS, *names]) as folder:
+    with result_folder(out, inputs, [f"{main}.csv", STATISTICS, *names]) as folder:
         yield Writer(folder, inputs, names)

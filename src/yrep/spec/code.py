@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from yrep.errors import YrepError, located, suggestion
-from yrep.spec.simulator import Simulator
 from yrep.spec.spec import Spec
 from yrep.spec.statistics import Statistic
+from yrep.spec.user_code import UserCode
 
-Holder = TypeVar("Holder", Statistic, Simulator)
+Holder = TypeVar("Holder", Statistic, UserCode)
 
 
 def code_files(spec: Spec) -> list[Path]:
-    holders = (*spec.statistics, spec.simulate)
+    holders = (*spec.statistics, spec.simulate, None if spec.fit == "mle" else spec.fit)
     return [spec.folder / each.python.rpartition(":")[0] for each in holders if each and each.python]
 
 
-def with_code_loaded(spec: Spec, allow_code: bool) -> Spec:
+def with_code_loaded(spec: Spec, allow_code: bool, refits: bool = False) -> Spec:
+    """The fitting step needs consent only from a command that `refits`."""
     modules: dict[Path, Any] = {}
 
     def loaded(holder: Holder) -> Holder:
@@ -43,7 +44,8 @@ def with_code_loaded(spec: Spec, allow_code: bool) -> Spec:
         return replace(holder, function=functions[name])
 
     statistics = tuple(loaded(each) for each in spec.statistics)
-    return replace(spec, statistics=statistics, simulate=spec.simulate and loaded(spec.simulate))
+    fit = loaded(spec.fit) if refits and isinstance(spec.fit, UserCode) else spec.fit
+    return replace(spec, statistics=statistics, simulate=spec.simulate and loaded(spec.simulate), fit=fit)
 
 
 def _import(path: Path) -> Any:

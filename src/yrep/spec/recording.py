@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from yrep.errors import YrepError, suggestion
-from yrep.language.syntax import Expression, parse
+from yrep.language.syntax import Expression
 from yrep.spec.document import Entry
+from yrep.spec.forms import EXPRESSION
 
 KINDS = ("round", "floor", "ceil", "censor", "truncate", "select", "report")
 _CENSOR_KEYS = ("lower", "upper", "flag", "event", "by")
@@ -41,15 +42,11 @@ def _steps(entry: Entry) -> tuple[Step, ...]:
         if kind not in KINDS:
             raise YrepError(f"there is no step `{kind}`", suggestion(kind, KINDS, "Steps"), where=item.where)
         steps.append(
-            _censor(value, item.where) if kind == "censor" else Step(kind, item.where, {"": _parsed(value)})
+            _censor(value, item.where)
+            if kind == "censor"
+            else Step(kind, item.where, {"": EXPRESSION.read(value)})
         )
     return tuple(steps)
-
-
-def _parsed(entry: Entry) -> Expression:
-    if not isinstance(entry.content, str):
-        entry.refuse("a number or an expression", "Write it on the line of its key.")
-    return parse({".inf": "inf", "-.inf": "-inf"}.get(entry.content, entry.content), entry.where)
 
 
 def _censor(entry: Entry, where: str) -> Step:
@@ -65,15 +62,20 @@ def _censor(entry: Entry, where: str) -> Step:
         remedy = "Give `lower` or `upper`, and perhaps `flag`; or else `event`, and perhaps `by`."
         raise YrepError(f"censor cannot take just {', '.join(keys)}", remedy, where=where)
     by = entry.content.get("by")
-    strata = () if by is None else tuple(map(_parsed, by.content if isinstance(by.content, list) else [by]))
-    return Step("censor", where, {k: _parsed(v) for k, v in entry.content.items() if k != "by"}, strata)
+    strata = (
+        ()
+        if by is None
+        else tuple(map(EXPRESSION.read, by.content if isinstance(by.content, list) else [by]))
+    )
+    return Step(
+        "censor", where, {k: EXPRESSION.read(v) for k, v in entry.content.items() if k != "by"}, strata
+    )
 
 
 def _only(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
-_EXPRESSION = {"type": ["string", "number"]}
-_CENSOR = _only({**dict.fromkeys(_CENSOR_KEYS, _EXPRESSION), "by": {"type": ["string", "array"]}})
-_STEPS = {"type": "array", "items": _only({**dict.fromkeys(KINDS, _EXPRESSION), "censor": _CENSOR})}
+_CENSOR = _only({**dict.fromkeys(_CENSOR_KEYS, EXPRESSION.schema), "by": {"type": ["string", "array"]}})
+_STEPS = {"type": "array", "items": _only({**dict.fromkeys(KINDS, EXPRESSION.schema), "censor": _CENSOR})}
 RECORDING_SCHEMA = {"anyOf": [_STEPS, {"type": "object", "additionalProperties": _STEPS}]}

@@ -7,14 +7,34 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from yrep.errors import YrepError, suggestion, unreadable
+from yrep.errors import unreadable
 from yrep.language.scope import IndexBase
+from yrep.language.syntax import Expression
 from yrep.spec import document
+from yrep.spec.bounds import Bound
+from yrep.spec.conditional import Conditional
+from yrep.spec.fitting import FittingStep
+from yrep.spec.forms import read_keys
+from yrep.spec.heldout import Heldout
 from yrep.spec.keys import KEYS
 from yrep.spec.notation import Line
+from yrep.spec.plots import Plots
 from yrep.spec.recording import Step
-from yrep.spec.simulator import Simulator
 from yrep.spec.statistics import Statistic, default_statistics, read_statistics
+from yrep.spec.user_code import UserCode
+
+_PARSED = (
+    "model",
+    "simulate",
+    "recording",
+    "heldout",
+    "scale",
+    "parameters",
+    "fit",
+    "conditional",
+    "bounds",
+    "plots",
+)
 
 
 @dataclass(frozen=True)
@@ -35,11 +55,19 @@ class Spec:
     regenerate: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     verify: bool = True
-    simulate: Simulator | None = None
+    simulate: UserCode | None = None
     # By outcome; the key "" stands for the only one.
     recording: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)
     replicates_are: str | None = None
     population: str | None = None
+    heldout: Heldout = field(default_factory=Heldout)
+    conditional_effects: bool = False
+    scale: Expression | None = None
+    parameters: Mapping[str, document.Entry] = field(default_factory=dict)
+    fit: FittingStep | None = None
+    conditional: Conditional = field(default_factory=Conditional)
+    bounds: Mapping[str, Bound] = field(default_factory=dict)
+    plots: Plots = field(default_factory=Plots)
     size: int | None = None
     statistics: tuple[Statistic, ...] = field(default_factory=default_statistics)
     n_rep: int | None = None
@@ -81,10 +109,14 @@ class Spec:
 
     def resolved(self) -> dict[str, Any]:
         """Every key that has a value, as JSON."""
-        values = {key: getattr(self, key) for key in KEYS}
+        values: dict[str, Any] = {key: None if key in _PARSED else getattr(self, key) for key in KEYS}
         values["data"] = [str(item) if isinstance(item, Path) else "<in memory>" for item in self.data]
         values["statistics"] = {statistic.name: statistic.definition() for statistic in self.statistics}
-        values |= {"verify": None if self.verify else False, **self.written}
+        values |= {
+            "verify": None if self.verify else False,
+            "conditional_effects": self.conditional_effects or None,
+            **self.written,
+        }
         for key in ("replicates", "log_likelihood"):
             values[key] = values[key].get("", values[key])
         return {key: value for key, value in values.items() if value or value == 0}
@@ -110,18 +142,10 @@ def spec_from_text(content: bytes, name: str, path: Path | None = None) -> Spec:
 
 
 def _validated(root: document.Entry, path: Path | None) -> Spec:
-    if root.content is not None and not isinstance(root.content, dict):
-        root.refuse("lines of `key: value`", "Put a space after each colon; `yrep init FIT` prints a spec.")
-    values, places = {}, {}
-    for key, entry in (root.content or {}).items():
-        places[key] = entry.key_where or entry.where
-        if key not in KEYS:
-            raise YrepError(f"unknown key `{key}`", suggestion(key, KEYS, "Keys", 30), where=places[key])
-        if entry.content is not None:
-            values[key] = KEYS[key][0].read(entry)
-    entries = root.content or {}
-    written = {key: entries[key].plain() for key in ("model", "simulate", "recording") if key in values}
-    if (simulator := values.get("simulate")) and simulator.function:
-        written["simulate"] = {"python": "<in memory>"}
+    values, places = read_keys(root, KEYS)
+    written = {key: root.content[key].plain() for key in _PARSED if key in values}
+    for key in ("simulate", "fit"):
+        if getattr(values.get(key), "function", None):
+            written[key] = {"python": "<in memory>"}
     spec = Spec(**values, path=path, places=places, written=written)
     return replace(spec, data=tuple(spec.folder / Path(item).expanduser() for item in spec.data))

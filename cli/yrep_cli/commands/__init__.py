@@ -1,0 +1,1 @@
+"""Each module defines its commands, and lists them in COMMANDS."""

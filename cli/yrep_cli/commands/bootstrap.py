@@ -1,0 +1,5 @@
+"""bootstrap."""
+
+import click
+
+COMMANDS: list[click.Command] = []

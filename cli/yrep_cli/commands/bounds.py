@@ -1,0 +1,5 @@
+"""bounds."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""fixed and conditional."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""compare."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""convert."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""heldout."""
+
+import click
+
+COMMANDS: list[click.Command] = []

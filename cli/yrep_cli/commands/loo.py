@@ -1,0 +1,5 @@
+"""loo."""
+
+import click
+
+COMMANDS: list[click.Command] = []

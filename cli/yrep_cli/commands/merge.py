@@ -1,0 +1,5 @@
+"""merge."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""report."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,98 @@
+"""From a reference to the results of one fit: replicate, compare, and keep what was asked for."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from yrep.checks import comparison
+from yrep.checks.convergence import Convergence
+from yrep.checks.plan import Plan
+from yrep.checks.replication import Tap, replicate
+from yrep.inputs.finding import POSTERIOR, PRIOR
+from yrep.results.examples import Examples, keep_examples
+from yrep.results.result import FitResult, StatisticValues
+from yrep.spec.spec import Spec
+
+
+@dataclass(frozen=True)
+class Settings:
+    jobs: int | None = None
+    fail_below: float | None = None
+    keep_examples: bool = False
+    replicates_path: Path | None = None
+    # Called with the share of the replicates that each block adds.
+    advance: Callable[[float], None] | None = None
+    keep_all: bool = False
+    pointwise: bool = False
+
+
+def run_plan(
+    plan: Plan,
+    spec: Spec,
+    settings: Settings,
+    *,
+    check: str,
+    fit: str,
+    notes: Sequence[str] = (),
+    convergence: Convergence | None = None,
+    taps: Sequence[Tap] = (),
+) -> FitResult:
+    """`taps` see the replicates too. `notes`, like those of the reference, hold for every row."""
+    reference = plan.reference
+    n_rep = len(reference.supply.chains)
+    if settings.fail_below is not None:
+        comparison.check_gate(plan, n_rep, settings.fail_below)
+    notes = [*reference.notes, *notes, *(convergence.notes if convergence else [])]
+    examples: list[Examples] = []
+    with ExitStack() as stack:
+        taps = list(taps)
+        if advance := settings.advance:
+            taps.append(Tap([], lambda block, _: advance(len(block) / n_rep)))
+        if settings.keep_examples or settings.keep_all:
+            examples, tap = keep_examples(reference, spec, settings.keep_all)
+            taps.append(tap)
+        if settings.replicates_path:
+            taps.append(stack.enter_context(_replicates_file(settings.replicates_path, plan, check)))
+        replication = replicate(plan, settings.jobs, taps)
+    rows = comparison.p_value_rows(plan, replication, settings.jobs)
+    for row in rows:
+        row["notes"] += [*reference.outcome_notes.get(row["variable"], []), *notes]
+        row |= {"fit": fit, "check": check, "reference": reference.label}
+        row["note"] = "; ".join(row["notes"])
+    statistics = [
+        StatisticValues(
+            each.variable,
+            each.statistic.name,
+            rows[each.rows],
+            bool(each.term.axes),
+            observed,
+            replication.replicated[:, each.rows],
+        )
+        for each, observed in zip(plan.statistics, replication.observed, strict=True)
+    ]
+    tripped = [] if settings.fail_below is None else comparison.tripped(plan, rows, settings.fail_below)
+    return FitResult(
+        fit,
+        reference.label,
+        reference.account,
+        reference.simulated,
+        reference.supply.chains,
+        reference.n_records,
+        statistics,
+        notes,
+        convergence,
+        tripped,
+        examples,
+    )
+
+
+def _replicates_file(path: Path, plan: Plan, check: str) -> Any:
+    from yrep.results.replicates_file import replicates_file
+
+    reference, stage = plan.reference, PRIOR if check == "prior" else POSTERIOR
+    names = [each.name for each in plan.inputs if each.role == "parameter"]
+    used = {name: reference.supply.parameters[name] for name in names if reference.keeps_parameters}
+    groups = (stage.parameters, stage.predictive)
+    return replicates_file(path, groups, reference.saved, used, reference.supply.chains)

@@ -1,0 +1,1 @@
+"""The fitting step: maximum likelihood, or the user's own code."""

@@ -1,0 +1,1 @@
+"""Withheld records: splits, leak checks, and the forecast of them."""

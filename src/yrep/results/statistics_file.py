@@ -1,0 +1,53 @@
+"""statistics.nc."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yrep.inputs import netcdf
+from yrep.language.arrays import Floats
+from yrep.language.axes import Axis
+from yrep.results.netcdf_files import created, define, write
+from yrep.results.result import Result
+
+_ROWS_AT_ONCE = 256
+
+
+def write_statistics(path: Path, result: Result) -> None:
+    """Row i is row i of pvalues.csv. A fit with fewer replicates than another is filled out with NaN."""
+    statistics = [each for fit in result.fits for each in fit.statistics]
+    table = result.pvalues
+    row, replicate = Axis("row", len(table)), Axis("replicate", max(len(fit.chains) for fit in result.fits))
+    with created(path) as root, netcdf.LOCK:
+        for column in ("fit", "variable", "statistic", "group"):
+            write(root, column, (row,), np.array([each[column] for each in table]))
+        write(root, "observed", (row,), np.array([each["observed"] for each in table], float))
+        write(root, "n_draws", (row,), np.array([each["n_rep"] + each["n_undefined"] for each in table]))
+        replicated = define(root, "replicated", (row, replicate), "f8", fill_value=np.nan)
+        # Rows that are never written take no room in a chunked variable.
+        chunks = (1, replicate.size)
+        by_draw = define(
+            root, "observed_by_draw", (row, replicate), "f8", fill_value=np.nan, chunksizes=chunks
+        )
+        start = 0
+        for each in statistics:
+            _write_rows(replicated, start, each.replicated)
+            if len(each.observed) > 1:
+                _write_rows(by_draw, start, each.observed)
+            start += len(each.rows)
+
+        examples = [(fit, each) for fit in result.fits for each in fit.examples]
+        for number, (fit, kept) in enumerate(examples, 1):
+            group = root.createGroup(f"examples_{number}")
+            group.setncatts({"fit": fit.fit})
+            kept.write(group)
+        for number, fit in enumerate(result.fits, 1):
+            if fit.weights is not None:
+                write(root, f"weights_{number}", (Axis(f"outcome_{number}", len(fit.weights)),), fit.weights)
+
+
+def _write_rows(variable: Any, start: int, values: Floats) -> None:
+    for first in range(0, values.shape[1], _ROWS_AT_ONCE):
+        part = values[:, first : first + _ROWS_AT_ONCE].T
+        variable[start + first : start + first + len(part), : len(values)] = part

@@ -1,0 +1,1 @@
+"""Scores of forecasts, importance sampling, and comparison of models."""
