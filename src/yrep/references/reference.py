@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
+from yrep.language.arrays import Floats
 from yrep.language.axes import Groups
 from yrep.language.terms import Term
 from yrep.references.supply import Supply
@@ -39,3 +40,5 @@ class Reference:
     keeps_parameters: bool = True
     # Whether one worker must make the replicates, or does so fastest.
     serial: bool = False
+    # Where the replicates are every possible data set: the probability of each, positive and summing to 1.
+    weights: Floats | None = None
