@@ -1,0 +1,157 @@
+"""Values of parameters that no file holds, as posterior variables: the spec's, or a fitting step's."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from yrep.errors import YrepError, located
+from yrep.inputs.fit import Fit
+from yrep.inputs.variables import ArrayStore, Group, Variable
+from yrep.language import axes as axis_tools
+from yrep.language.arrays import Array, Floats
+from yrep.language.axes import Axes, Axis, Groups, Records
+from yrep.language.binder import Binder
+from yrep.language.scope import Ordering
+from yrep.language.syntax import Index, Name, Node, parse
+from yrep.language.terms import Term, numeric
+from yrep.spec.document import Entry
+from yrep.spec.spec import Spec
+
+# The labels along each dimension of a value; None where it has only positions.
+Labels = tuple[Array | None, ...]
+
+
+def variable(name: str, draws: Floats, axes: Axes, n_chains: int = 1) -> Variable:
+    """`draws` has the shape (draws, *axes), one chain after another."""
+    by_name = {axis.name: axis for axis in axes}
+    store = ArrayStore(np.ascontiguousarray(draws, float).reshape(n_chains, -1, *axis_tools.shape(axes)))
+    dims = ("chain", "draw", *by_name)
+    return Variable(name, "posterior", dims, store, lambda dim, size: by_name.get(dim) or Axis(dim, size))
+
+
+class _Assembled(Fit):
+    def __init__(self, name: str, groups: Mapping[str, dict[str, Variable]]) -> None:
+        super().__init__(name, {key: partial(Group, key) for key in groups}, None)
+        self._groups.update(groups)
+
+
+def fit_with(parameters: Mapping[str, Variable], data: Fit | None = None) -> Fit:
+    """A fit whose only draws are these, with the name, data and coordinates of another, which must stay open."""
+    groups = {key: data.data(key) for key in ("", "observed_data", "constant_data")} if data else {}
+    posterior = {**(data.data("posterior") if data else {}), **parameters}
+    return _Assembled(data.name if data else "", {**groups, "posterior": posterior})
+
+
+def specified(spec: Spec) -> dict[str, Variable]:
+    """The spec's `parameters`, each of one draw."""
+    found = {}
+    for name, entry in spec.parameters.items():
+        with located(entry.where):
+            found[name] = estimate(name, _evaluated(entry), spec)
+    return found
+
+
+def estimate(name: str, value: Any, spec: Spec) -> Variable:
+    """One draw, from a number, an array, nested lists or mappings, or a labelled array of pandas or xarray."""
+    values, labels = _labelled(name, value)
+    if np.isnan(values).any():
+        raise YrepError(f"`{name}` has a missing value", "Give a number for each element.")
+    columns = indexing_columns(name, spec)
+    dims = getattr(value, "dims", None) or [f"{name}_dim_{i}" for i in range(values.ndim)]
+    axes = []
+    for i, (dim, size, known) in enumerate(zip(dims, values.shape, labels, strict=True)):
+        # Labels that were written out are never taken for positions.
+        by_label = known is not None and i in columns
+        axes.append(Groups(columns[i], size, known) if by_label else Axis(str(dim), size, known))
+    return variable(name, values[None], tuple(axes))
+
+
+def indexing_columns(name: str, spec: Spec) -> dict[int, str]:
+    """For each dimension of a variable that the model looks up by a name, that name."""
+    line = spec.model.get(name)
+    found = dict(enumerate(group.name for group in line.groups)) if line else {}
+    for node in (node for each in spec.model.values() for node in nodes(each.right.tree)):
+        if isinstance(node, Index) and isinstance(node.base, Name) and node.base.name == name:
+            found = {i: at.name for i, at in enumerate(node.indices) if isinstance(at, Name)} | found
+    return found if len(set(found.values())) == len(found) else {}
+
+
+def nodes(tree: Node) -> Iterator[Node]:
+    yield tree
+    for child in tree.children:
+        yield from nodes(child)
+
+
+def _labelled(name: str, value: Any) -> tuple[Floats, Labels]:
+    if isinstance(value, Mapping):
+        return _stacked(name, list(value.values()), np.array([str(key) for key in value]))
+    if isinstance(value, list | tuple) and any(isinstance(item, Mapping | list | tuple) for item in value):
+        return _stacked(name, list(value), None)
+    try:
+        values = np.array(value, float)
+    except (TypeError, ValueError):
+        raise YrepError(
+            f"`{name}` is {str(value)[:40]!r}",
+            "Give a number, a list of numbers, or a number for each label.",
+        ) from None
+    if not values.size:
+        raise YrepError(f"`{name}` is empty", "Give it a value.")
+    if hasattr(value, "indexes"):
+        indexes = [value.indexes.get(dim) for dim in value.dims]
+    else:
+        # What pandas numbers by default has no labels.
+        indexes = [None if hasattr(each, "step") else each for each in getattr(value, "axes", ())]
+    labels = [None if index is None else np.array(index.tolist()) for index in indexes]
+    return values, tuple(labels) or (None,) * values.ndim
+
+
+def _stacked(name: str, items: list[Any], labels: Array | None) -> tuple[Floats, Labels]:
+    if not items:
+        raise YrepError(f"`{name}` is empty", "Give it a value.")
+    if all(isinstance(item, Mapping) and item.keys() == items[0].keys() for item in items):
+        items = [{key: item[key] for key in items[0]} for item in items]
+    parts = [_labelled(name, item) for item in items]
+    first, inner = parts[0]
+    for values, others in parts:
+        if values.shape != first.shape or not all(map(np.array_equal, others, inner)):
+            raise YrepError(f"the rows of `{name}` differ", "Give them one length, and the same labels.")
+    return np.stack([values for values, _ in parts]), (labels, *inner)
+
+
+def _evaluated(entry: Entry) -> Any:
+    """With the value of each expression in place of its text."""
+    if isinstance(entry.content, dict):
+        return {key: _evaluated(item) for key, item in entry.content.items()}
+    if isinstance(entry.content, list):
+        return [_evaluated(item) for item in entry.content]
+    if not isinstance(entry.content, str):
+        entry.refuse("a number", "Write a number, a list of numbers, or `label: number` on each line.")
+    with suppress(ValueError):
+        return float(entry.content)
+    with located(entry.where):
+        return numeric(Binder(_NoNames()).bind(parse(entry.content, entry.where))).value[0]
+
+
+class _NoNames:
+    """The scope of a constant expression."""
+
+    records = Records.of(())
+    present = weights = index_base = selected = event_seen = line_axes = None
+
+    def resolve(self, name: str, namespace: str) -> Term | None:
+        return None
+
+    def unknown(self, name: str, namespace: str) -> YrepError:
+        return YrepError(
+            f"`{name}` is not a number",
+            "A value is a constant, such as 1/6 or log(2). Derive other names in the `model:`.",
+        )
+
+    def of_model(self, function: str, variable: Term) -> Term:
+        raise self.unknown(f"{function}()", "")
+
+    def ordering(self) -> Ordering:
+        raise self.unknown("lag()", "")
