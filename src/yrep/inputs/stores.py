@@ -17,13 +17,15 @@ from yrep.language.arrays import Array
 
 SHUFFLE, DEFLATE = 2, 1
 _PIECE_BYTES = 4 << 20
+# A run of bytes that is worth a system call of its own.
+SHORTEST_RUN = 1 << 10
 
 
 def damaged(name: str, detail: str) -> YrepError:
     return YrepError(f"{name} is damaged or cut short ({detail})", "Copy or save the file again.")
 
 
-def _read_into(descriptor: int, out: Array, offset: int, name: str) -> None:
+def read_into(descriptor: int, out: Array, offset: int, name: str) -> None:
     view = out.reshape(-1).view(np.uint8).data
     while view.nbytes:
         done = os.preadv(descriptor, [view], offset)
@@ -54,10 +56,26 @@ class ContiguousStore:
         # One read serves the box, widened to whole rows after its first side that is longer than 1.
         lengths = extent(box)
         split = next((i for i, length in enumerate(lengths) if length > 1), len(box) - 1) + 1
+        cut = max((i for i, length in enumerate(lengths) if length < self.shape[i]), default=0)
+        if cut >= split and math.prod(lengths[cut:]) * self.dtype.itemsize >= SHORTEST_RUN:
+            return self._read_runs(box, cut, out)
         values = np.empty(lengths[:split] + self.shape[split:], self.dtype)
         start = sum(side.start * math.prod(self.shape[i + 1 :]) for i, side in enumerate(box[:split]))
-        _read_into(self._descriptor, values, self._offset + start * self.dtype.itemsize, self._name)
+        read_into(self._descriptor, values, self._offset + start * self.dtype.itemsize, self._name)
         return values[(slice(None),) * split + box[split:]]
+
+    def _read_runs(self, box: Box, cut: int, out: Array | None) -> Array:
+        """One read for each run of a box that is whole after the dimension `cut`."""
+        if out is None or not out.flags.c_contiguous:
+            out = np.empty(extent(box), self.dtype)
+        corners = np.ix_(*(np.arange(side.start, side.stop) for side in box[:cut]))
+        starts = np.ravel_multi_index((*corners, *(side.start for side in box[cut:])), self.shape)
+        offsets = (self._offset + starts.ravel() * self.dtype.itemsize).tolist()
+        size, descriptor = out.nbytes // len(offsets), self._descriptor
+        for run, offset in zip(out.reshape(len(offsets), -1).view(np.uint8), offsets, strict=True):
+            if os.preadv(descriptor, [run], offset) < size:
+                read_into(descriptor, run, offset, self._name)
+        return out
 
 
 class ChunkedStore:
@@ -94,7 +112,7 @@ class ChunkedStore:
         filters = [code for i, code in enumerate(self._filters) if not chunk.filter_mask >> i & 1]
         n_bytes = math.prod(self.chunks) * self.dtype.itemsize
         data = np.empty(chunk.size, np.uint8)
-        _read_into(self._descriptor, data, chunk.byte_offset, self._name)
+        read_into(self._descriptor, data, chunk.byte_offset, self._name)
         if DEFLATE in filters:
             try:
                 data = np.frombuffer(deflate.zlib_decompress(data, n_bytes), np.uint8)

@@ -72,7 +72,7 @@ class DrawReader:
             self._local.key = None
             stop = min(start + self.band_height, self._per_chain)
             self._local.rows = None
-            self._local.rows = self._rows(self._band(self._box(chain, start, stop)))
+            self._local.rows = self._band(self._box(chain, start, stop))
             self._local.key = (chain, start)
         rows: Array = self._local.rows[draw - start : draw - start + length]
         return rows.copy() if several else rows
@@ -87,27 +87,10 @@ class DrawReader:
         return values.transpose(self._order).reshape(-1, self.variable.width)
 
     def _band(self, box: Box) -> Array:
-        """The box, in one buffer for each thread, laid out so that its draws are rows without a copy."""
-        lengths = extent(box)
         if not hasattr(self._local, "buffer"):
             self._local.buffer = np.empty(self.band_height * self.variable.width, self._store.dtype)
-        band: Array = self._local.buffer[: math.prod(lengths)].reshape([lengths[i] for i in self._order])
-        band = band.transpose(np.argsort(self._order).tolist())
-
-        def fill(part: tuple[Box, Box]) -> None:
-            out = band[part[1]]
-            if (values := self._store.read(part[0], out)) is not out:
-                out[...] = values
-
-        parts = pieces(box, self._store.chunks or lengths)
-        if self.threads > 1:
-            from concurrent.futures import ThreadPoolExecutor
-
-            with ThreadPoolExecutor(self.threads) as pool:
-                list(pool.map(fill, parts))
-        else:
-            list(map(fill, parts))
-        return band
+        values = read_rows(self._store, box, self._order, self._local.buffer, self.threads)
+        return values.reshape(-1, self.variable.width)
 
     def _copy_to_scratch(self) -> None:
         import tempfile
@@ -139,3 +122,25 @@ class DrawReader:
         shape = (variable.n_draws // self._per_chain, self._per_chain, variable.width)
         self._store = ContiguousStore(variable.path, scratch.fileno(), 0, shape, store.dtype, by_draw=True)
         self._order, self._draw_dims, self.band_height = (0, 1, 2), (0, 1), 0
+
+
+def read_rows(store: Store, box: Box, order: tuple[int, ...], buffer: Array, threads: int = 1) -> Array:
+    """A box in a flat buffer, C-contiguous with its dimensions in the given order."""
+    lengths = extent(box)
+    rows = buffer[: math.prod(lengths)].reshape([lengths[i] for i in order])
+    as_stored = rows.transpose(np.argsort(order).tolist())
+
+    def fill(part: tuple[Box, Box]) -> None:
+        out = as_stored[part[1]]
+        if (values := store.read(part[0], out)) is not out:
+            out[...] = values
+
+    parts = pieces(box, store.chunks or store.shape)
+    if threads > 1:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, parts))
+    else:
+        list(map(fill, parts))
+    return rows
