@@ -20,6 +20,6 @@ def test_a_failure_in_any_worker_reaches_the_caller():
 
 
 def test_default_jobs_fit_the_memory_budget(monkeypatch):
-    monkeypatch.setattr(blocks, "available_cores", lambda: 64)
+    monkeypatch.setattr("yrep.engine.machine.cores", lambda: 64)
     assert blocks.default_jobs(50_000, 0) == 8
     assert blocks.default_jobs(50_000, 200 << 20) == 1

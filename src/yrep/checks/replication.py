@@ -69,7 +69,7 @@ def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
 
     band_height, band_bytes = supply.band
     blocks = sizing.blocks_of(n_rep, plan.width, reference.height)
-    cores = jobs or min(sizing.available_cores(), sizing.MAX_DEFAULT_JOBS)
+    cores = jobs or sizing.available_cores()
     workers = jobs or sizing.default_jobs(len(blocks[0]) * plan.width, band_bytes)
     if plan.runs_code or reference.serial:
         # Users' code may not be safe on threads, and would hold the GIL anyway.

@@ -1,11 +1,12 @@
 """Cutting the replicates into blocks, and choosing how many workers take them."""
 
 import math
-import os
+
+from yrep.engine.resources import current
 
 BLOCK_VALUES = 1 << 18
-# What all workers together may hold, which leaves room under 400 MB for the interpreter and the data.
-WORKER_BUDGET = 280 << 20
+# The share of the budget that all threads together may hold. The rest is for the interpreter and the data.
+_THREADS_SHARE = 0.73
 # Past this, threads wait on each other for the GIL.
 MAX_DEFAULT_JOBS = 8
 _BLOCKS_ALIVE = 8
@@ -21,12 +22,14 @@ def blocks_of(n_items: int, width: int, height: int | None = None) -> list[range
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many threads the run may keep busy."""
+    resources = current()
+    return resources.jobs or min(resources.cores, MAX_DEFAULT_JOBS)
 
 
 def default_jobs(width: int, band_bytes: int) -> int:
     for_each = band_bytes + _BLOCKS_ALIVE * 8 * max(width, BLOCK_VALUES)
-    return max(1, min(available_cores(), MAX_DEFAULT_JOBS, WORKER_BUDGET // for_each))
+    return max(1, min(available_cores(), int(_THREADS_SHARE * current().memory) // for_each))
 
 
 def run_length(blocks: list[range], band_height: int, jobs: int) -> int:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from typing import TypeVar
 
 import numpy as np
@@ -35,7 +36,7 @@ def map_blocks(
             failures.append(failure)
 
     own, *others = [next(runs, ()) for _ in range(max(1, min(jobs, len(blocks))))]
-    threads = [threading.Thread(target=work, args=(first,)) for first in others if first]
+    threads = [threading.Thread(target=copy_context().run, args=(work, first)) for first in others if first]
     try:
         for thread in threads:
             thread.start()

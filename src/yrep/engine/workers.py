@@ -1,0 +1,65 @@
+"""Maps a function over items: on local processes, or on the Dask cluster that the run was given.
+
+The function gets nothing but its item, and must return what it finds: it may run in another process, and
+again if that process dies. Closures and lambdas will do, but one that holds an open file or a lock cannot
+travel: it runs on forked processes, or where forking is unsafe, in this one.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+from yrep.engine.resources import PROCESS_BYTES, current
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_tasks(
+    function: Callable[[T], R], items: Sequence[T], jobs: int | None = None, *, bytes_each: int = 0
+) -> Generator[R, None, None]:
+    """The results in the order of the items, or the exception of the first item that raised one.
+
+    `jobs` defaults to the run's. `bytes_each` is the memory that one call needs.
+    """
+    waiting: dict[int, R | Exception] = {}
+    due = 0
+    with closing(attempts(function, items, n_processes(len(items), jobs, bytes_each), jobs)) as finished:
+        for at, outcome in finished:
+            waiting[at] = outcome
+            while due in waiting:
+                if isinstance(ready := waiting.pop(due), Exception):
+                    raise ready
+                yield ready
+                due += 1
+
+
+def n_processes(n_items: int, jobs: int | None, bytes_each: int) -> int:
+    """How many worker processes fit the run's cores and memory; 0 if one would only stand in for this one."""
+    resources = current()
+    affordable = (resources.memory - PROCESS_BYTES) // (PROCESS_BYTES + bytes_each)
+    count = min(n_items, resources.workers(jobs, affordable))
+    return count if count > 1 else 0
+
+
+def attempts(
+    function: Callable[[T], R], items: Sequence[T], processes: int, jobs: int | None = None
+) -> Generator[tuple[int, R | Exception], None, None]:
+    """The position of each item as it finishes, with its result or its exception."""
+    resources = current()
+    finished = resources.cluster and resources.cluster.attempts(function, items)
+    if not finished and processes:
+        from yrep.engine.pool import on_processes
+
+        finished = on_processes(function, items, processes, resources.share(jobs, processes))
+    yield from finished or _here(function, items)
+
+
+def _here(function: Callable[[T], R], items: Sequence[T]) -> Generator[tuple[int, R | Exception], None, None]:
+    for at, item in enumerate(items):
+        outcome: R | Exception
+        try:
+            outcome = function(item)
+        except Exception as error:
+            outcome = error
+        yield at, outcome
