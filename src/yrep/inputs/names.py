@@ -1,6 +1,7 @@
 """What each name means in the statistics of one outcome."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -143,11 +144,24 @@ class OutcomeScope:
             )
 
     def check(self) -> None:
-        """Refuse bad `weights`, `order` and `series` before any statistic is bound."""
+        """Refuse bad `weights`, `order`, `series` and `plots` before any statistic is bound."""
         if self.present is not None or self.weights is not None:
             self.check_arrangement()
         if self.spec.order or self.spec.series:
             self.ordering()
+        for key in ("predictors", "facets"):
+            for name in getattr(self.spec.plots, key):
+                with located(self.spec.plots.where(key)):
+                    self._check_plotted(name)
+
+    def _check_plotted(self, name: str) -> None:
+        """It is enough that the records of one outcome have the column."""
+        self.check_arrangement()
+        for other in self.outcomes.values():
+            with suppress(YrepError):
+                other.columns.required(name)
+                return
+        self.columns.required(name)
 
     @cached_property
     def weights(self) -> Floats | None:
