@@ -1,0 +1,119 @@
+"""The train.csv and test.csv of a fold, which give back the values of the table that was split."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from yrep.errors import YrepError, listing
+from yrep.inputs.delimited import read_delimited
+from yrep.inputs.tables import Table, read_table
+from yrep.language import labels
+from yrep.language.arrays import Array, Mask
+from yrep.results.table import _as_text_cell, _from_text_cell
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table as lines of CSV, any subset of which can be written."""
+
+    header: bytes
+    lines: Array
+    # The type of each column in the whole table, which some of its rows alone may not show.
+    types: dict[str, str]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, table: Table) -> "Sheet":
+        columns, notes = _columns(table)
+        cells = [_cells(values) for values in columns.values()]
+        lines = np.array(
+            [f"{','.join(row)}\n".encode(errors="replace") for row in zip(*cells, strict=True)], object
+        )
+        texts = {name: set(values.tolist()) for name, values in columns.items() if values.dtype.kind == "U"}
+        if guarded := [name for name, each in texts.items() if any(_as_text_cell(t) != t for t in each)]:
+            notes.append(
+                f"labels in {listing(guarded)} that a spreadsheet would run as formulas have a leading "
+                "apostrophe; remove it when you read the files to fit them"
+            )
+        types = {name: "text" if name in texts else values.dtype.name for name, values in columns.items()}
+        return cls(f"{','.join(map(_quoted, columns))}\n".encode(errors="replace"), lines, types, notes)
+
+    def content(self, rows: Mask) -> bytes:
+        return self.header + b"".join(self.lines[rows])
+
+
+def _columns(table: Table) -> tuple[dict[str, Array], list[str]]:
+    columns, others, notes = {}, [], []
+    for name, column in table.columns.items():
+        if not column.axes or column.axes[0].size != table.n_rows:
+            others.append(name)
+        elif len(column.axes) > 1:
+            problem = f"`{name}` has several values for each row, which a column of CSV cannot hold"
+            raise YrepError(problem, "Give a table with one value in each cell.", where=table.name)
+        else:
+            try:
+                columns[name] = column.values
+            except YrepError as error:
+                # As everywhere, an untidy column is an error only where it is used.
+                if not len(table.lines):
+                    raise
+                columns[name] = np.array(read_delimited(Path(table.name)).cells(name))
+                notes.append(f"`{name}` is copied as text, since {error.problem}")
+    if others:
+        notes.append(
+            f"left out, for want of one value for each of the {table.n_rows} rows: {listing(others)}"
+        )
+    return columns, notes
+
+
+def _cells(values: Array) -> list[str]:
+    """As R writes them, which R, pandas and spreadsheets all read: text in quotes, and NA among numbers."""
+    kind = values.dtype.kind
+    if kind == "U":
+        return list(map(cache(_quoted), values.tolist()))
+    if kind == "b":
+        return ["TRUE" if value else "FALSE" for value in values.tolist()]
+    missing = labels.is_missing(values)
+    if kind == "M":
+        units = ("D", "s", "us")
+        unit = next(
+            (each for each in units if ((values == values.astype(f"M8[{each}]")) | missing).all()), "ns"
+        )
+        texts = np.datetime_as_string(values.astype(f"M8[{unit}]"))
+    else:
+        texts = labels.as_text(values)
+    return list(np.where(missing, "NA", texts).tolist())
+
+
+def _quoted(text: str) -> str:
+    return '"{}"'.format(_as_text_cell(text).replace('"', '""'))
+
+
+def read_fold_table(path: Path, types: Mapping[str, str]) -> Table:
+    """With the `columns` of split.json, the label 1.10 is text even in a fold where all labels look like numbers."""
+    table = read_table(path)
+    text = cache(partial(read_delimited, path))
+
+    def as_labels(header: str) -> Array:
+        return np.array(list(map(_from_text_cell, text().cells(header))), str)
+
+    for name, kind in types.items():
+        header = name if name in table.columns else _as_text_cell(name)
+        if column := table.columns.pop(header, None):
+            column.name = name
+            column.read = (
+                partial(as_labels, header) if kind == "text" else partial(_as_type, column.read, kind)
+            )
+            table.columns[name] = column
+    return table
+
+
+def _as_type(read: Callable[[], Array], kind: str) -> Array:
+    """A fold may have only whole numbers of a real column, or none of its dates."""
+    values, wanted = read(), np.dtype(kind)
+    if wanted.kind == "M" and labels.is_missing(values).all():
+        return np.full(len(values), "NaT", wanted)
+    return values.astype(wanted) if wanted.kind == "f" and values.dtype.kind in "iuf" else values
