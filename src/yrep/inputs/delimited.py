@@ -14,8 +14,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from yrep.errors import YrepError, counted, suggestion
+from yrep.errors import YrepError, counted, suggestion, unreadable
 from yrep.inputs.cells import decimal_marks, is_number, labels, typed
+from yrep.spec.encoding import decoded
 
 _SAMPLE = 20_000
 # No cell holds a NUL, so it joins the cells of a column and "separates" a one-column file.
@@ -104,24 +105,9 @@ def read_delimited(path: Path) -> DelimitedTable:
 
 def _decode(path: Path) -> str:
     """The text, with every line ended by one line feed and no blank lines at the end."""
-    import chardet
-
-    try:
+    with unreadable(path):
         data = path.read_bytes()
-    except OSError as error:
-        raise YrepError(f"cannot be read: {error.strerror}", "Check the path.", where=str(path)) from None
-    # All of it: the first accent may be on the last line.
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, exclude_encodings=["utf-7", "hz"])["encoding"]
-    try:
-        text = data.decode(encoding) if encoding else _NUL
-    except UnicodeError:
-        raise YrepError(f"is not valid {encoding} text throughout", _SAVE, where=str(path)) from None
-    if _NUL in text:
-        raise YrepError("holds binary data, not a text table", _SAVE, where=str(path))
-    if "\r" in text:
-        # Python's csv module writes \r\r\n on Windows unless told otherwise.
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.rstrip(" \n") + "\n"
+    return decoded(data, "a text table", _SAVE, str(path)).rstrip(" \n") + "\n"
 
 
 def _separator(sample: str) -> str:

@@ -19,6 +19,7 @@ from yrep.language.axes import Axes, Axis
 
 # The name under which a bare array of observed values is known.
 THE_OUTCOME = ""
+PARQUET_SIGNATURE = b"PAR1"
 
 
 @dataclass(eq=False)
@@ -77,7 +78,7 @@ def read_table(source: Any) -> Table:
             head = file.read(64) if file.seekable() else b""
         if head.startswith((HDF5_SIGNATURE, CLASSIC_SIGNATURE + b"\1", CLASSIC_SIGNATURE + b"\2", b"CDF\5")):
             return _netcdf(path)
-        if head.startswith(b"PAR1"):
+        if head.startswith(PARQUET_SIGNATURE):
             return _parquet(path)
         if path.suffix.lower() == ".json" or head.lstrip().startswith(b"{"):
             return _json(path)
@@ -109,7 +110,7 @@ def _delimited(path: Path) -> Table:
     return table
 
 
-def _parquet(path: Path) -> Table:
+def parquet_file(path: Path) -> Any:
     try:
         import pyarrow
         import pyarrow.parquet
@@ -117,9 +118,14 @@ def _parquet(path: Path) -> Table:
         remedy = "Install yrep with its `parquet` extra, or run `pip install pyarrow`."
         raise YrepError("reading Parquet needs pyarrow", remedy) from None
     try:
-        file = pyarrow.parquet.ParquetFile(path)
+        return pyarrow.parquet.ParquetFile(path)
     except (pyarrow.ArrowException, OSError) as error:
         raise YrepError(f"this Parquet file is damaged: {error}", "Save it again.") from None
+
+
+def _parquet(path: Path) -> Table:
+    file = parquet_file(path)
+    import pyarrow
 
     def read(name: str) -> Array:
         column = file.read([name]).column(0)
