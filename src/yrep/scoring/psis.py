@@ -1,0 +1,147 @@
+"""Pareto-smoothed importance sampling for leave-one-out, on arrays of (units, draws).
+
+Vehtari, Simpson, Gelman, Yao and Gabry (2024), with the generalised Pareto fit of Zhang and Stephens (2009).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from yrep.language.arrays import Floats, Ints, Mask
+from yrep.scoring.efficiency import relative_efficiency
+
+SHORTEST_TAIL = 5
+# A log-likelihood that varies by less than this does so by rounding, and every weight is the same.
+_CONSTANT = 1e-10
+_LOG_TINY = math.log(np.finfo(np.float64).tiny)
+
+
+def k_threshold(n_draws: int) -> float:
+    """Above this Pareto k, so many draws do not give a reliable estimate."""
+    return min(1 - 1 / math.log10(n_draws), 0.7) if n_draws > 1 else -math.inf
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One value for each unit; NaN for a unit whose log-likelihood is not finite."""
+
+    # The log predictive density with the unit left out, and with it kept. Their difference is p_loo.
+    elpd: Floats
+    lpd: Floats
+    # The Monte Carlo standard error of `elpd`.
+    mcse: Floats
+    # NaN if the largest ratios are all equal, so that there is no tail; infinite if it is too short to fit.
+    pareto_k: Floats
+    r_eff: Floats
+    # (units, draws), each row summing to 1, if they were asked for.
+    weights: Floats | None = None
+
+
+@np.errstate(all="ignore")
+def leave_out(log_likelihood: Floats, halves: Ints, with_weights: bool = False) -> Estimates:
+    """`halves` is `split_chains` of the draws. `log_likelihood` is overwritten."""
+    n_draws = log_likelihood.shape[1]
+    lowest, highest = log_likelihood.min(axis=1), log_likelihood.max(axis=1)
+    usable = np.isfinite(lowest) & np.isfinite(highest)
+    varies = usable & (highest - lowest > _CONSTANT * np.maximum(1, np.abs(lowest)))
+    lowest = np.where(usable, lowest, 0)
+    highest = np.where(varies, highest, lowest)
+    log_likelihood[~varies] = lowest[~varies, None]
+
+    work = log_likelihood - highest[:, None]
+    lpd = highest + np.log(np.exp(work, out=work).mean(axis=1))
+    r_eff = relative_efficiency(work, halves)
+    log_ratios = np.subtract(lowest[:, None], log_likelihood, out=log_likelihood)
+
+    lengths = np.minimum(tail_length(n_draws, r_eff), n_draws - 1)
+    first = n_draws - int(lengths.max()) - 1
+    if with_weights:
+        places = np.argpartition(log_ratios, first, axis=1)[:, first:]
+        order = np.argsort(np.take_along_axis(log_ratios, places, axis=1), axis=1)
+        places = np.take_along_axis(places, order[:, ::-1], axis=1)
+        largest = np.take_along_axis(log_ratios, places, axis=1)
+    else:
+        # Sums over the draws do not depend on their order, so the tail need not find its way back.
+        log_ratios.partition(first, axis=1)
+        log_ratios[:, first:].sort(axis=1)
+        largest = log_ratios[:, first:][:, ::-1].copy()
+    smoothed, k = smooth_tails(largest, lengths)
+    weights = np.exp(log_ratios, out=log_ratios)
+    if with_weights:
+        np.put_along_axis(weights, places, np.exp(smoothed), axis=1)
+    else:
+        weights[:, first:] = np.exp(smoothed)[:, ::-1]
+
+    # Outside the tail, weight times likelihood is the same for every draw.
+    gain = smoothed - largest
+    scale = gain.max(axis=1, keepdims=True).clip(0)
+    terms, body = np.exp(gain - scale), np.exp(-scale)
+    total, weight = first * body + terms.sum(axis=1, keepdims=True), weights.sum(axis=1, keepdims=True)
+    elpd = lowest + (scale + np.log(total / weight))[:, 0]
+    weights *= 1 / weight
+
+    # The delta method for a self-normalised mean: sum w^2 (p / E p - 1)^2, where w p / E p is terms / total.
+    errors = np.subtract(weights, body / total, out=work)
+    in_tail = np.exp(smoothed) / weight - terms / total
+    if with_weights:
+        np.put_along_axis(errors, places, in_tail, axis=1)
+    else:
+        errors[:, first:] = in_tail
+    mcse = np.sqrt(np.log1p(np.einsum("ij,ij->i", errors, errors) / r_eff))
+
+    # One draw cannot show that the likelihood is constant.
+    k = np.where(varies | (n_draws == 1), k, np.nan)
+    elpd, lpd, mcse, k, r_eff = np.where(usable, [elpd, lpd, mcse, k, r_eff], np.nan)
+    return Estimates(elpd, lpd, mcse, k, r_eff, weights if with_weights else None)
+
+
+def tail_length(n_draws: int, r_eff: Floats) -> Ints:
+    return np.asarray(np.ceil(np.minimum(0.2 * n_draws, 3 * np.sqrt(n_draws / r_eff))), np.intp)
+
+
+def smooth_tails(largest: Floats, lengths: Ints) -> tuple[Floats, Floats]:
+    """Smoothed log ratios and Pareto k. Each row of `largest` falls from 0, and is longer than its tail."""
+    cutoff = np.maximum(np.take_along_axis(largest, lengths[:, None], axis=1), _LOG_TINY)
+    # Ratios that tie with the cutoff do not exceed it.
+    in_tail = largest > cutoff
+    n = in_tail.sum(axis=1)
+    excess = np.where(in_tail, -np.exp(largest) * np.expm1(cutoff - largest), 0)
+    k, sigma = fit_pareto(excess, np.maximum(n, 1))
+    fitted: Mask = (n >= SHORTEST_TAIL) & np.isfinite(k) & (sigma > 0)
+    log_survival = np.log((np.arange(largest.shape[1]) + 0.5) / n[:, None])
+    shape = np.where(k == 0, 1e-100, k)[:, None]
+    quantiles = np.exp(cutoff) + sigma[:, None] * np.expm1(-shape * log_survival) / shape
+    # A tail of one value is no sample from a continuous law, and smoothing would only bias it.
+    spread = np.take_along_axis(largest, n[:, None] - 1, axis=1) < 0
+    smoothed = np.where(in_tail & fitted[:, None] & spread, np.minimum(np.log(quantiles), 0), largest)
+    no_tail = (n == 0) & (lengths >= SHORTEST_TAIL)
+    return smoothed, np.where(fitted, k, np.where(no_tail, np.nan, np.inf))
+
+
+def fit_pareto(excess: Floats, n: Ints) -> tuple[Floats, Floats]:
+    """Shape and scale for each row, which holds `n` falling values and then zeros."""
+    count = n[:, None]
+    n_grid = 30 + np.sqrt(count).astype(np.intp)
+    j = np.arange(1, n_grid.max() + 1)
+    quartile = np.take_along_axis(excess, count - np.maximum((count / 4 + 0.5).astype(np.intp), 1), axis=1)
+    theta = 1 / excess[:, :1] + (1 - np.sqrt(n_grid / (np.minimum(j, n_grid) - 0.5))) / (3 * quartile)
+    shapes = _sum_log1p(-theta, excess) / count
+    profile = np.where(j <= n_grid, count * (np.log(-theta / shapes) - shapes - 1), -np.inf)
+    profile[theta == 0] = -np.inf
+    posterior = np.exp(profile - profile.max(axis=1, keepdims=True))
+    mean = (posterior * theta).sum(axis=1) / posterior.sum(axis=1)
+    k = np.log1p(-mean[:, None] * excess).sum(axis=1) / n
+    # A weak prior draws k towards 0.5, with the weight of ten values.
+    return (n * k + 5) / (n + 10), -k / mean
+
+
+def _sum_log1p(factors: Floats, values: Floats) -> Floats:
+    """The sum over a row's values of log(1 + factor * value), for each of its factors."""
+    sums = np.empty(factors.shape)
+    height = max(1, (1 << 16) // (factors.shape[1] * values.shape[1]))
+    for start in range(0, len(values), height):
+        rows = slice(start, start + height)
+        products = np.einsum("rg,rv->rgv", factors[rows], values[rows])
+        sums[rows] = np.einsum("rgv->rg", np.log1p(products, out=products))
+    return sums
