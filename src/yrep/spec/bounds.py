@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from yrep.errors import YrepError
 from yrep.language.syntax import Expression
 from yrep.spec.document import Entry
 from yrep.spec.forms import EXPRESSION, Form, Keys, Section, section
+
+_FORMS = "Give `value` with `error`, `relative_error` or both; or else `lower`, `upper` or both."
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,16 @@ class Range(Section):
     lower: Expression | None = None
     upper: Expression | None = None
 
+    def given(self) -> dict[str, Expression]:
+        """The keys that are set, once it is certain that they make a range."""
+        given = {key: getattr(self, key) for key in RANGE_KEYS if getattr(self, key) is not None}
+        ends = given.keys() & {"lower", "upper"}
+        if not ends and "value" not in given:
+            raise YrepError("this range has no `value`, `lower` or `upper`", _FORMS, where=self.where())
+        if ends and (other := next((key for key in given if key not in ends), None)):
+            raise YrepError(f"`{other}` does not go with `{min(ends)}`", _FORMS, where=self.where(other))
+        return given
+
 
 @dataclass(frozen=True)
 class Bound(Section):
@@ -24,9 +37,9 @@ class Bound(Section):
 
 RANGE_KEYS: Keys = {
     "value": (EXPRESSION, "The middle of the range."),
-    "error": (EXPRESSION, "How far the truth can be from `value`."),
-    "relative_error": (EXPRESSION, "The same, as a share of `value`."),
-    "lower": (EXPRESSION, "In place of `value`, the least admissible value."),
+    "error": (EXPRESSION, "How far the truth can be from `value`. Default: 0."),
+    "relative_error": (EXPRESSION, "The same, as a share of the size of `value`. It adds to `error`."),
+    "lower": (EXPRESSION, "In place of `value`, the least admissible value. Default: no limit."),
     "upper": (EXPRESSION, "Likewise the greatest."),
 }
 _RANGE = section(Range, RANGE_KEYS)
