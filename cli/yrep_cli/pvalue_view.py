@@ -9,7 +9,9 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from yrep.checks.comparison import Row
+from yrep.checks.tails import JUST_UNDER
 from yrep.errors import counted
+from yrep.language.arrays import Floats
 from yrep.results.result import FitResult, Result, StatisticValues
 from yrep_cli.histogram import BINS, histogram
 from yrep_cli.screen import WIDTH, Screen
@@ -42,7 +44,8 @@ def render(result: Result) -> str:
         _fit(screen, fit)
     rows = [row for fit in result.fits for row in fit.rows]
     if any(row["p_value"] is not None for row in rows):
-        legend = "│ is the observed value; ± is Monte Carlo error."
+        sampled = any(row["mcse"] for row in rows)
+        legend = "│ is the observed value; " + ("± is" if sampled else "there is no") + " Monte Carlo error."
         if any(map(_extreme, rows)):
             legend += (
                 f" * marks a value in the outer {MARK_BELOW:.0%} of the replicates, before any adjustment."
@@ -64,7 +67,7 @@ def _fit(screen: Screen, fit: FitResult) -> None:
         everywhere = [
             n for n in listed[0].rows[0]["notes"] if all(n in r["notes"] for s in listed for r in s.rows)
         ]
-        lines = [line for each in listed for line in _lines(each, everywhere, footnotes)]
+        lines = [line for each in listed for line in _lines(each, fit.weights, everywhere, footnotes)]
         screen.line()
         records = f" ({counted(fit.n_records[variable], 'record')})" if variable in fit.n_records else ""
         screen.paragraph(f"Outcome: {variable}{records}")
@@ -81,7 +84,7 @@ def _fit(screen: Screen, fit: FitResult) -> None:
 
 
 def _lines(
-    values: StatisticValues, everywhere: list[str], footnotes: dict[str, int]
+    values: StatisticValues, weights: Floats | None, everywhere: list[str], footnotes: dict[str, int]
 ) -> Iterator[_Line | str]:
     def notes_of(row: Row) -> list[str]:
         tied = row["p_value"] is not None and row["p_value"] + row["p_lower"] - 1 > _TIED_SHARE
@@ -105,7 +108,7 @@ def _lines(
         name = "  " + named(row["group"], own) if values.grouped else named(values.name, shared)
         observed, low, high = _numbers(row["observed"], row["rep_q05"], row["rep_q95"])
         picture = histogram(
-            values.replicated[:, i], values.observed[:, i], "bold red" if _extreme(row) else "bold"
+            values.replicated[:, i], values.observed[:, i], "bold red" if _extreme(row) else "bold", weights
         )
         yield _Line(name, observed, f"{low} to {high}" if low else "", picture, _p_value(row), _extreme(row))
     if len(shown) < len(rows):
@@ -127,19 +130,28 @@ def _rank(row: Row) -> tuple[float, float]:
 
 
 def _extreme(row: Row) -> bool:
-    return bool(row["p_two_sided"] is not None and row["p_two_sided"] < MARK_BELOW)
+    return bool(row["p_two_sided"] is not None and row["p_two_sided"] < MARK_BELOW * JUST_UNDER)
 
 
 def _p_value(row: Row) -> str:
     p, n = row["p_value"], row["n_rep"]
     if p is None:
         return "-"
+    if row["mcse"] == 0:
+        return _exact(p, row["p_lower"])
     if p == 0:
         return f"< 1/{n}"
     if p == 1:
         return f"> 1 - 1/{n}" if row["p_lower"] == 0 else "1, with ties"
     digits = max(3, math.ceil(-math.log10(min(row["mcse"], p, 1 - p))))
     return f"{p:.{digits}f} ± {row['mcse']:.{digits}f}"
+
+
+def _exact(p: float, p_lower: float) -> str:
+    if p < 0.9995:
+        return f"{p:#.3g}" if p > 1e-300 else "< 1e-300"
+    # P(rep > obs) rounds to 1, so the other tail says more.
+    return f"≥ 1 - {max(p_lower, 1e-300):.2g}" if p_lower < 0.001 else "1.00"
 
 
 def _numbers(*values: float | None) -> list[str]:

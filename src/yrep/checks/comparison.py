@@ -1,6 +1,7 @@
 """From both sides of every statistic to the rows of the p-value table."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def check_gate(plan: Plan, n_rep: int, level: float) -> None:
     n_rows = int(family(plan).sum())
     if not n_rows:
         raise YrepError("--fail-below has no row to judge: every group is too small", "Use larger groups.")
-    if tails.smallest_adjusted(n_rows, n_rep) >= level:
+    if plan.reference.weights is None and tails.smallest_adjusted(n_rows, n_rep) >= level:
         raise YrepError(
             f"--fail-below {level:g} can never trip: with {counted(n_rep, 'replicate')} and "
             f"{counted(n_rows, 'row')}, no adjusted p-value is below {tails.smallest_adjusted(n_rows, n_rep):.3g}",
@@ -38,13 +39,25 @@ def check_gate(plan: Plan, n_rep: int, level: float) -> None:
 
 
 def tripped(plan: Plan, rows: Sequence[Row], level: float) -> list[Row]:
-    judged = (row for row, counts in zip(rows, family(plan), strict=True) if counts)
-    return [row for row in judged if row["p_adjusted"] is None or row["p_adjusted"] < level]
+    """The rows that stop the gate. Only now does an enumeration show whether any data could have."""
+    judged = [row for row, counts in zip(rows, family(plan), strict=True) if counts]
+    edge = level * tails.JUST_UNDER
+    found = [row for row in judged if row["p_adjusted"] is None or row["p_adjusted"] < edge]
+    if not found and plan.reference.weights is not None:
+        smallest = min(1, 2 * len(judged) * min(row["least"] for row in judged))
+        if smallest >= edge:
+            raise YrepError(
+                f"--fail-below {level:g} can never trip: with {counted(len(judged), 'row')}, none of the "
+                f"possible data sets has an adjusted p-value below {smallest:.3g}",
+                "Use more records, fewer rows or a higher level.",
+            )
+    return found
 
 
 def p_value_rows(plan: Plan, replication: Replication, jobs: int | None) -> list[Row]:
     columns = _summaries(plan, replication, jobs)
-    columns |= tails.p_values(columns["n_above"], columns["n_below"], columns["n_rep"], family(plan))
+    sampled = plan.reference.weights is None
+    columns |= tails.p_values(columns, family(plan), sampled)
     values = {name: [None if x != x else x for x in column.tolist()] for name, column in columns.items()}
     rows = []
     for each in plan.statistics:
@@ -53,7 +66,7 @@ def p_value_rows(plan: Plan, replication: Replication, jobs: int | None) -> list
         ):
             row = {name: column[i] for name, column in values.items()}
             row |= {"variable": each.variable, "statistic": each.statistic.name, "group": group}
-            row["notes"] = [*_cautions(row, each, enough), *each.term.notes]
+            row["notes"] = [*_cautions(row, each, enough, sampled), *each.term.notes]
             rows.append(row)
     return rows
 
@@ -61,14 +74,19 @@ def p_value_rows(plan: Plan, replication: Replication, jobs: int | None) -> list
 def _summaries(plan: Plan, replication: Replication, jobs: int | None) -> dict[str, Array]:
     replicated = replication.replicated
     tolerance = plan.tolerances(replicated)
-    halves = split_chains(plan.reference.supply.chains)
+    weights = plan.reference.weights
+    summarise = (
+        partial(tails.compare, halves=split_chains(plan.reference.supply.chains))
+        if weights is None
+        else partial(tails.weigh, weights=weights)
+    )
     columns: dict[str, Array] = {}
 
     def task(block: tuple[int, range]) -> dict[str, Array]:
         statistic, part = block
         rows = _shifted(part, plan.statistics[statistic].rows.start)
         observed = replication.observed[statistic][:, part.start : part.stop]
-        return tails.compare(replicated[:, rows].T.copy(), observed.T.copy(), tolerance[rows], halves)
+        return summarise(replicated[:, rows].T.copy(), observed.T.copy(), tolerance[rows])
 
     def collect(block: tuple[int, range], result: dict[str, Array]) -> None:
         for name, values in result.items():
@@ -90,7 +108,7 @@ def _shifted(part: range, by: int) -> slice:
     return slice(part.start + by, part.stop + by)
 
 
-def _cautions(row: Row, bound: BoundStatistic, enough: bool) -> list[str]:
+def _cautions(row: Row, bound: BoundStatistic, enough: bool, sampled: bool) -> list[str]:
     if not enough:
         return ["undefined: too few records"]
     n, undefined = row["n_rep"], row["n_undefined"]
@@ -100,9 +118,11 @@ def _cautions(row: Row, bound: BoundStatistic, enough: bool) -> list[str]:
     elif row["observed"] is None:
         cautions.append("undefined for the observed data")
     if undefined:
-        cautions.append(f"undefined in {undefined} of {counted(n + undefined, 'replicate')}")
+        noun = "replicate" if sampled else "possible data set"
+        cautions.append(f"undefined in {undefined} of {counted(n + undefined, noun)}")
         if row["p_value"] is not None:
-            low, high = (count / (n + undefined) for count in (row["n_above"], row["n_above"] + undefined))
+            whole = row["defined"] + row["undefined"]
+            low, high = row["above"] / whole, (row["above"] + row["undefined"]) / whole
             cautions[-1] += f", which would put p_value between {low:.4g} and {high:.4g}"
     if row["rep_sd"] == np.inf or row["rep_mean"] in (np.inf, -np.inf):
         cautions.append("some replicates overflow or are infinite")

@@ -1,11 +1,16 @@
 """Where the observed value of a statistic lies among its replicated values."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from yrep.checks.monte_carlo import autocorrelation_time, standard_error
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.rounding import TIE
 from yrep.language.sample import interpolate
+
+# A sum of probabilities can fall short of a level such as 0.05 by this factor, from rounding alone.
+JUST_UNDER = 1 - 1e-10
 
 
 def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Ints) -> dict[str, Array]:
@@ -16,8 +21,7 @@ def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Int
         comparable = np.count_nonzero(known, axis=1, keepdims=True) > 0
         defined = ~np.isnan(replicated) & (known | ~comparable)
         n = np.count_nonzero(defined, axis=1)
-        slack = np.where(np.isfinite(observed), np.maximum(tolerance[:, None], TIE * np.abs(observed)), 0)
-        above, below = replicated >= observed - slack, replicated <= observed + slack
+        above, below = _sides(replicated, observed, tolerance)
         n_above, n_below = np.count_nonzero(above, axis=1), np.count_nonzero(below, axis=1)
 
         values = replicated if defined.all() else np.where(defined, replicated, np.nan)
@@ -42,9 +46,68 @@ def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Int
             "mcse": np.where(usable, error, np.nan),
             "n_rep": n,
             "n_undefined": replicated.shape[1] - n,
-            "n_above": np.where(usable, n_above, np.nan),
-            "n_below": np.where(usable, n_below, np.nan),
+            "defined": n,
+            "undefined": replicated.shape[1] - n,
+            "above": np.where(usable, n_above, np.nan),
+            "below": np.where(usable, n_below, np.nan),
+            "tied": n_above + n_below - n,
         }
+
+
+def weigh(replicated: Floats, observed: Floats, tolerance: Floats, weights: Floats) -> dict[str, Array]:
+    """Like `compare`, where the replicates are all that can happen and `weights` are their probabilities.
+
+    The counts from `defined` to `tied` are then probabilities too, and `least` is the smallest tail that
+    any data could have.
+    """
+    with np.errstate(all="ignore"):
+        defined = ~np.isnan(replicated) & ~np.isnan(observed)
+        values = replicated if defined.all() else np.where(defined, replicated, np.nan)
+
+        def mass(where: Mask) -> Floats:
+            return np.asarray((where * weights).sum(axis=1))
+
+        def mean(of: Floats) -> Floats:
+            return np.asarray(np.where(defined & (weights > 0), of * weights, 0).sum(axis=1) / total)
+
+        total, n = mass(defined), np.count_nonzero(defined, axis=1)
+        above, below = _sides(values, observed, tolerance)
+        low, high = (ufunc.reduce(values, axis=1, keepdims=True) for ufunc in (np.fmin, np.fmax))
+        at_top, at_bottom = _sides(values, high, tolerance)[0], _sides(values, low, tolerance)[1]
+        centre = np.clip(mean(values), low[:, 0], high[:, 0])
+        variance = mean(np.square(values - centre[:, None]))
+        quantiles = np.array([weighted_quantiles(row, weights, (0.05, 0.95)) for row in values])
+        return {
+            "observed": _mean(observed, ~np.isnan(observed)),
+            "rep_mean": centre,
+            "rep_sd": np.where(np.isnan(variance) & (total > 0), np.inf, np.sqrt(variance)),
+            "rep_q05": quantiles[:, 0],
+            "rep_q95": quantiles[:, 1],
+            "mcse": np.where(total > 0, 0.0, np.nan),
+            "n_rep": n,
+            "n_undefined": replicated.shape[1] - n,
+            "defined": total,
+            "undefined": mass(~defined),
+            "above": np.where(total > 0, mass(above), np.nan),
+            "below": np.where(total > 0, mass(below), np.nan),
+            "tied": mass(above & below),
+            "least": np.minimum(mass(at_top), mass(at_bottom)) / total,
+        }
+
+
+def weighted_quantiles(values: Floats, weights: Floats, shares: Sequence[float]) -> Floats:
+    """The least values with these shares of the weight at or below them. NaNs are left out."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    if not order.size:
+        return np.full(len(shares), np.nan)
+    reached = np.cumsum(weights[order])
+    return values[order[np.searchsorted(reached, np.multiply(shares, reached[-1] * JUST_UNDER))]]
+
+
+def _sides(replicated: Floats, observed: Floats, tolerance: Floats) -> tuple[Mask, Mask]:
+    """At or above, and at or below."""
+    slack = np.where(np.isfinite(observed), np.maximum(tolerance[:, None], TIE * np.abs(observed)), 0)
+    return replicated >= observed - slack, replicated <= observed + slack
 
 
 def _mean(values: Array, defined: Mask) -> Floats:
@@ -58,16 +121,20 @@ def _quantile(ordered: Floats, n: Array, q: float) -> Floats:
     return interpolate(low, high, place - np.floor(place))
 
 
-def p_values(n_above: Floats, n_below: Floats, n: Array, in_family: Mask) -> dict[str, Floats]:
-    """The p-value columns of one fit, from the counts at or above and at or below the observed values."""
+def p_values(counts: Mapping[str, Array], in_family: Mask, sampled: bool) -> dict[str, Floats]:
+    """The p-value columns of one fit, from the counts that `compare` or `weigh` gave.
+
+    The data count as one more replicate of a sample. An enumeration has them already.
+    """
+    above, below, n = counts["above"], counts["below"], counts["defined"]
     with np.errstate(all="ignore"):
-        smaller = np.minimum(n_above, n_below)
+        smaller = np.minimum(above, below)
         adjusted = np.full(len(n), np.nan)
-        adjusted[in_family] = holm(np.minimum(1, 2 * (smaller + 1) / (n + 1))[in_family])
+        adjusted[in_family] = holm(np.minimum(1, 2 * (smaller + sampled) / (n + sampled))[in_family])
         return {
-            "p_value": n_above / n,
-            "p_lower": n_below / n,
-            "p_mid": (n_above + n - n_below) / (2 * n),
+            "p_value": above / n,
+            "p_lower": below / n,
+            "p_mid": (above - counts["tied"] / 2) / n,
             "p_two_sided": np.minimum(1, 2 * smaller / n),
             "p_adjusted": adjusted,
         }

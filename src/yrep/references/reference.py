@@ -40,5 +40,5 @@ class Reference:
     keeps_parameters: bool = True
     # Whether one worker must make the replicates, or does so fastest.
     serial: bool = False
-    # Where the replicates are every possible data set: the probability of each, positive and summing to 1.
+    # Where the replicates are every possible data set: the probability of each, which can underflow to 0.
     weights: Floats | None = None

@@ -1,10 +1,12 @@
 """Replicates that a model simulates, or that pass through a recording law."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError, listing
 from yrep.inputs.finding import PRIOR, Finder
 from yrep.inputs.outcomes import Outcome
@@ -19,8 +21,8 @@ from yrep.references.reference import Reference, SavedOutcome
 from yrep.references.supply import supply_for
 from yrep.references.verification.verifier import Verifier
 
-# Sizes of blocks, in values or replicates. They fix the random streams, so changing them changes results.
-_BLOCK_VALUES, _PANEL_BLOCK_VALUES, _SERIES_BLOCK_VALUES = 1 << 18, 1 << 21, 1 << 22
+# The heights of blocks fix the random streams, so changing them changes results.
+_PANEL_TALLER, _SERIES_TALLER = 8, 16
 _MOST_HEIGHT, _MOST_PATH_HEIGHT, _COMMAND_HEIGHT = 512, 4096, 4
 # With more steps than this, each is so small that threads only wait on each other.
 _LONG_SERIES = 1000
@@ -40,11 +42,11 @@ def modelled_reference(
     shapes = {**fit.draws("posterior"), **finder.parameters} if afresh else parameters
     saved = {} if afresh else parameters
     base = Setting(spec, outcomes, saved, shapes, afresh)
-    setting = expanded_setting(base)
-    simulation = Simulation(setting)
+    simulation = Simulation(expanded_setting(base))
     supply = supply_for(outcomes, saved, () if afresh else sampled, spec)
+    reference = simulated_reference(simulation, supply, outcomes)
 
-    account = _account(simulation, supply.describe() if supply.leader else "")
+    account = dict(reference.account)
     if held and not simulated:
         account = stored.stored_account(stage, held, supply) | {"recording": account["recording"]}
     notes: list[str] = []
@@ -56,25 +58,35 @@ def modelled_reference(
     label = f"{'simulated' if simulated else 'stored'} {stage.name} replicates"
     if simulated and supply.leader and supply.leader.n_draws == 1:
         label = "replicates simulated from a fit of one draw, a plug-in"
-    if setting.model.redrawn:
-        label += f", regenerating {listing(spec.regenerate)}"
+    return replace(
+        reference,
+        label=label + reference.label,
+        account=account,
+        outcome_notes={outcome.name: stored.examine(outcome, supply, spec) for outcome in held},
+        notes=notes,
+    )
+
+
+def simulated_reference(simulation: Simulation, supply: Supply, outcomes: Sequence[Outcome]) -> Reference:
+    """Its label has only the clauses on regenerating and recording. `outcomes` have the rows of the data."""
+    setting, spec = simulation.setting, simulation.spec
+    label = f", regenerating {listing(spec.regenerate)}" if setting.model.redrawn else ""
     if steps := dict.fromkeys(step.step.kind for each in setting.steps.values() for step in each):
         label += f", after {listing(steps)}"
     scopes = list(setting.model.scopes.values())
     return Reference(
         label=label,
-        account=account,
+        account=_account(simulation, supply.describe() if supply.leader else ""),
         supply=supply,
         scopes=scopes,
         replicated=simulation.replicated,
         saved=[_as_saved(setting, scope.outcome.name) for scope in scopes],
         n_records={outcome.name: outcome.records.size for outcome in outcomes},
-        outcome_notes={outcome.name: stored.examine(outcome, supply, spec) for outcome in held},
+        outcome_notes={},
         kept=setting.kept,
         check_groups=setting.check_groups,
-        notes=notes,
         height=_height(simulation),
-        simulated=bool(simulated),
+        simulated=bool(setting.model.simulated),
         keeps_parameters=not setting.model.redrawn,
         serial=bool(spec.simulate and spec.simulate.function) or simulation.n_steps > _LONG_SERIES,
     )
@@ -105,11 +117,11 @@ def _height(simulation: Simulation) -> int | None:
     width = max(
         axis_tools.size(each.axes) for term in terms for each in (term, *term.arguments) if not each.constant
     )
-    values, most = _BLOCK_VALUES, _MOST_HEIGHT
+    taller, most = 1, _MOST_HEIGHT
     if simulation.n_steps:
-        values = _SERIES_BLOCK_VALUES if simulation.n_steps > _LONG_SERIES else _PANEL_BLOCK_VALUES
+        taller = _SERIES_TALLER if simulation.n_steps > _LONG_SERIES else _PANEL_TALLER
         most = _MOST_PATH_HEIGHT
-    return min(most, 1 << max(0, (values // width).bit_length() - 1))
+    return len(blocks_of(most, math.ceil(width / taller))[0])
 
 
 def _as_saved(setting: Setting, name: str) -> SavedOutcome:
