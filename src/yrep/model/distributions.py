@@ -9,7 +9,7 @@ import numpy as np
 
 from yrep.errors import YrepError, suggestion
 from yrep.families import combinators
-from yrep.families.registry import FAMILIES, SYNONYMS
+from yrep.families.registry import FAMILIES, SYNONYMS, Form
 from yrep.language import axes as axis_tools
 from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.binder import Binder
@@ -56,6 +56,8 @@ class Law:
     inner: Sequence["Law"] = field(default=())
     event_ndim: int = 0
     location: str | None = None
+    # None for a combinator.
+    form: Form | None = None
 
     def all_arguments(self) -> Iterator[Argument]:
         yield from self.arguments
@@ -158,7 +160,7 @@ def bind_law(expression: Expression, node: Node, binder: Binder, shape: Axes | N
                 _argument(each, value, form.core_ndim.get(each, 0), expression, binder)
                 for each, (_, value) in zip(names, given, strict=True)
             ]
-        return Law(family.name, expression, form.build, arguments, (), form.event_ndim, form.location)
+        return Law(family.name, expression, form.build, arguments, (), form.event_ndim, form.location, form)
 
 
 def _argument(name: str, node: Node, core_ndim: int, expression: Expression, binder: Binder) -> Argument:
@@ -245,4 +247,4 @@ def _component(law: Law, axis: Axis, k: int) -> Law:
         return Argument(argument.name, gather(term, index, term.axes[:-1]), argument.core_ndim, argument.node)
 
     inner = [_component(each, axis, k) for each in law.inner]
-    return Law(law.name, law.expression, law.build, list(map(picked, law.arguments)), inner)
+    return replace(law, arguments=list(map(picked, law.arguments)), inner=inner)

@@ -39,6 +39,14 @@ def find_outcomes(finder: Finder) -> list[Found]:
     return [found[name] for name in names if name in found]
 
 
+def fitted_outcomes(finder: Finder) -> list[Found]:
+    """The outcomes that a fitting step is given, which need no draws."""
+    names = _names(finder)
+    lines = Graph(finder.spec.model, names).lines
+    modelled = [name for name in names if name in lines and lines[name].random]
+    return [_simulated(name, finder) for name in modelled or names]
+
+
 def _names(finder: Finder) -> list[str]:
     spec, fit = finder.spec, finder.fit
     stored = list(fit.observed())

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,12 +16,11 @@ import numpy as np
 from yrep.errors import YrepError, listing, located
 from yrep.inputs.decoding import decode
 from yrep.language import axes as axis_tools
-from yrep.language import labels
 from yrep.language.arrays import Array, Floats
 from yrep.language.axes import Records
 from yrep.language.terms import Term, computed
 from yrep.model.drawing import Stream, stream
-from yrep.model.scopes import ModelScope
+from yrep.model.user_command import arrays_of, csv_text, run_command
 from yrep.model.variables import Model
 from yrep.spec.code import guarded
 from yrep.spec.user_code import UserCode
@@ -39,7 +37,9 @@ def simulated_by_code(simulator: UserCode, model: Model) -> dict[str, Term]:
     names = [name for name in names if name in model.lines or model.saved[name].is_parameter]
     terms = [scopes[0].parameter(name) for name in names]
     records = {scope.outcome.name: scope.records for scope in scopes}
-    data = {name: values for scope in scopes for name, values in _data(scope).items()}
+    data = {name: values for scope in scopes for name, values in arrays_of(scope.outcome).items()}
+    for values in data.values():
+        values.flags.writeable = False
     shapes = [axis_tools.shape(axis_tools.unflattened(term.axes)) for term in terms]
     runner = _Runner(simulator, model.spec.folder, names, shapes, data, records)
     together = computed(runner, [stream("simulate"), *terms], (), "internal", smooth=False)
@@ -51,24 +51,6 @@ def simulated_by_code(simulator: UserCode, model: Model) -> dict[str, Term]:
 
 def _pick(name: str, outcomes: Mapping[str, Floats]) -> Floats:
     return outcomes[name]
-
-
-def _data(scope: ModelScope) -> dict[str, Array]:
-    data = {}
-    for name in scope.columns.names():
-        # A column that cannot be read matters only if the code asks for it.
-        with suppress(YrepError):
-            if (column := scope.columns.get(name)) and name:
-                data[name] = column.values.reshape(
-                    axis_tools.shape(axis_tools.unflattened(column.axes))
-                ).copy()
-    if scope.outcome.observed is not None:
-        data[scope.outcome.name] = scope.outcome.observed.reshape(
-            axis_tools.shape(scope.records.parts)
-        ).copy()
-    for values in data.values():
-        values.flags.writeable = False
-    return data
 
 
 @dataclass(frozen=True)
@@ -126,46 +108,15 @@ class _Runner:
         return values.ravel().astype(np.float64)
 
     def _command(self, parameters: Mapping[str, Any], seed: int) -> Any:
+        words = self.simulator.command
         with tempfile.TemporaryDirectory(prefix="yrep-") as scratch:
-            files = {
-                key: Path(scratch, name)
-                for key, name in (("parameters", "parameters.json"), ("data", "data.csv"), ("out", "out"))
-            }
-            files["parameters"].write_text(
-                json.dumps({name: value.tolist() for name, value in parameters.items()})
-            )
-            words = self.simulator.command
+            values, data, out = (Path(scratch, name) for name in ("parameters.json", "data.csv", "out"))
+            values.write_text(json.dumps({name: value.tolist() for name, value in parameters.items()}))
             if any("{data}" in word for word in words):
-                files["data"].write_text(self._table(), encoding="utf-8")
-            for key, value in {**files, "seed": seed}.items():
-                words = tuple(word.replace(f"{{{key}}}", str(value)) for word in words)
-            try:
-                done = subprocess.run(
-                    words, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, check=False
-                )
-            except OSError as error:
-                raise YrepError(
-                    f"cannot run `{words[0]}`: {error.strerror}", "Check its name and PATH."
-                ) from None
-            if done.returncode:
-                said = " ".join(done.stderr.decode(errors="replace").split())[-400:]
-                raise YrepError(
-                    f"`{words[0]}` exited with status {done.returncode}: {said}", "Mend that command."
-                )
-            output = (files["out"].read_bytes() if files["out"].exists() else done.stdout).decode(
-                errors="replace"
-            )
-        return _parsed(output)
-
-    def _table(self) -> str:
-        """The columns that have a value for each record."""
-        records = next(iter(self.records.values()))
-        shape = axis_tools.shape(records.parts)
-        columns = {name: values.ravel() for name, values in self.data.items() if values.shape == shape}
-        cells = [np.where(labels.is_missing(v), "NA", labels.as_text(v)).tolist() for v in columns.values()]
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
-        return text.getvalue()
+                shape = axis_tools.shape(next(iter(self.records.values())).parts)
+                data.write_text(csv_text(self.data, shape), encoding="utf-8")
+            run_command(words, self.folder, out, parameters=values, data=data, seed=seed)
+            return _parsed(out.read_bytes().decode(errors="replace"))
 
 
 def _parsed(output: str) -> Any:

@@ -1,0 +1,157 @@
+"""The data that a fitting step is given: the observed records, some of them, or a replicate in their place."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from yrep.errors import YrepError, listing
+from yrep.inputs.columns import Columns
+from yrep.inputs.expansion import ExpandedColumns, expanded
+from yrep.inputs.finding import POSTERIOR, Finder
+from yrep.inputs.fit import Fit
+from yrep.inputs.outcomes import Outcome, paired_outcomes
+from yrep.inputs.tables import Column, Table
+from yrep.language import labels
+from yrep.language.arrays import Array, Ints
+from yrep.language.axes import Axis
+from yrep.language.program import Program
+from yrep.language.terms import Input, Term, supplied
+from yrep.model.scopes import ModelScope
+from yrep.model.search import fitted_outcomes
+from yrep.model.setting import Setting
+from yrep.model.user_command import arrays_of
+from yrep.spec.spec import Spec
+
+# What differs between data sets, as arrays of (data sets, records).
+DataSets = Mapping[Input, Array]
+
+
+def observed_outcomes(fit: Fit, spec: Spec, tables: Sequence[Table]) -> list[Outcome]:
+    outcomes = paired_outcomes(
+        fitted_outcomes(Finder(fit, POSTERIOR, spec, tables)), fit, POSTERIOR, spec, tables
+    )
+    require_data(outcomes)
+    return outcomes
+
+
+def require_data(outcomes: Sequence[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.observed is None:
+            raise YrepError(
+                f"there are no observed data of `{outcome.name}`",
+                f"Give a file with the column `{outcome.name}` with --data, or name the outcome with "
+                f"`observed:` in the spec. Columns: {listing(outcome.columns.names())}.",
+            )
+
+
+def with_rows(outcomes: Sequence[Outcome], rows: Ints | Mapping[str, Ints]) -> list[Outcome]:
+    """Only these records, by position: of every outcome, or of each one that is named."""
+    subsets: dict[tuple[Columns, bytes], ExpandedColumns] = {}
+    result = []
+    for outcome in outcomes:
+        kept = rows.get(outcome.name) if isinstance(rows, Mapping) else rows
+        if kept is None:
+            result.append(outcome)
+        else:
+            columns = ExpandedColumns(outcome.columns, kept, 0)
+            result.append(expanded(outcome, subsets.setdefault((outcome.columns, kept.tobytes()), columns)))
+    return result
+
+
+def data_of(outcomes: Sequence[Outcome], rows: Ints | Mapping[str, Ints] | None = None) -> dict[str, Array]:
+    """The outcomes and all their data by name. With `rows`, what runs along the records has only those."""
+    outcomes = outcomes if rows is None else with_rows(outcomes, rows)
+    data: dict[str, Array] = {}
+    for outcome in outcomes:
+        data |= {name: values for name, values in arrays_of(outcome).items() if not Axis(name, 0).automatic}
+    return data | {outcome.name: _as_written(outcome) for outcome in outcomes}
+
+
+def _as_written(outcome: Outcome) -> Array:
+    assert outcome.observed is not None
+    values = outcome.observed.reshape([part.size for part in outcome.records.parts])
+    if outcome.levels:
+        return np.array([*outcome.levels, ""])[np.nan_to_num(values, nan=-1).astype(np.intp)]
+    whole = outcome.whole_numbers and ((values == np.round(values)) & (np.abs(values) < 2**53)).all()
+    return values.astype(np.int64 if whole else np.float64)
+
+
+class Recording:
+    """Turns what a simulation recorded into outcomes and columns like those of the observed data."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self.leaves: dict[Input, Term] = {}
+        for name, scope in setting.model.scopes.items():
+            right = scope.censored and supplied(Input("right_censored", name), (scope.records,))
+            terms = filter(None, [scope.leaf(scope.outcome), scope.censored, right, scope.selected])
+            self.leaves |= {min(term.inputs): term for term in terms}
+        values = Program([setting.on_data(term) for term in self.leaves.values()]).run({})
+        self.observed: DataSets = {
+            source: np.broadcast_to(each.reshape(1, -1), (1, term.axes[0].size))
+            for (source, term), each in zip(self.leaves.items(), values, strict=True)
+        }
+
+    def outcomes(self, data: DataSets, i: int = 0) -> list[Outcome]:
+        """Data set i, with only the records that it has."""
+        sets: dict[Columns, Columns] = {}
+        outcomes, rows = [], {}
+        for name, scope in self._setting.model.scopes.items():
+            columns = sets.setdefault(scope.columns, _Overlaid(scope.columns))
+            assert isinstance(columns, _Overlaid)
+            values = data[Input("outcome", name)][i]
+            values = values if scope.present is None else np.where(scope.present, values, np.nan)
+            columns.put(name, values)
+            if scope.censored:
+                self._mark(columns, scope, data, i)
+            if scope.selected:
+                rows[name] = np.flatnonzero(data[Input("selected", name)][i] == 1)
+            outcomes.append(replace(scope.outcome, columns=columns, observed=values))
+        return with_rows(outcomes, rows)
+
+    def _mark(self, columns: "_Overlaid", scope: ModelScope, data: DataSets, i: int) -> None:
+        """A column that tells which observed records were censored must tell it of the replicate."""
+        name = scope.outcome.name
+        several = sum(each.censored is not None for each in self._setting.model.scopes.values()) > 1
+        columns.put(f"{name}_censored" if several else "censored", data[Input("censored", name)][i] == 1)
+        by_event = any(step.kind == "event" for step in self._setting.steps[name])
+        source = Input("right_censored" if by_event else "censored", name)
+        for marker in sorted(scope.markers) if data is not self.observed else ():
+            codes = _codes(marker, scope.columns.required(marker), self.observed[source][0] == 1)
+            columns.put(marker, codes[(data[source][i] == 1).astype(np.intp)])
+
+
+def _codes(name: str, column: Array, censored: Array) -> Array:
+    """The column's commonest value among the other records, and among the censored."""
+    found = []
+    for among in filter(len, [column[~censored], column[censored]]):
+        levels, codes = labels.factorize(among)
+        found.append(levels[np.argmax(np.bincount(codes))])
+    if len(found) == 1:
+        if found[0] not in (0, 1):
+            raise YrepError(
+                f"the data do not show how `{name}` codes both censored and other records",
+                "Code it as 0 and 1.",
+            )
+        found.insert(int(not censored.any()), not found[0])
+    return np.array(found, column.dtype)
+
+
+class _Overlaid(Columns):
+    """Columns of which some have other values."""
+
+    def __init__(self, base: Columns) -> None:
+        vars(self).update(vars(base))
+        self._under, self._over = base, dict[str, Column]()
+
+    def put(self, name: str, values: Array) -> None:
+        held = self._under.get_loosely(name)
+        for key in {name, held.name if held else name}:
+            self._over[key] = Column(key, "the replicate", (self.records,), lambda: values)
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self._under.names(), *sorted(self._over)]))
+
+    def get(self, name: str) -> Column | None:
+        return self._over.get(name) or self._under.get(name)
