@@ -25,6 +25,7 @@ class Settings:
     # Called with the share of the replicates that each block adds.
     advance: Callable[[float], None] | None = None
     keep_all: bool = False
+    # Whether run_plan adds the tables `pointwise` and `calibration`. A command that scores makes its own.
     pointwise: bool = False
 
 
@@ -46,8 +47,13 @@ def run_plan(
         comparison.check_gate(plan, n_rep, settings.fail_below)
     notes = [*reference.notes, *notes, *(convergence.notes if convergence else [])]
     examples: list[Examples] = []
+    by_record = None
+    if settings.pointwise and check not in ("heldout", "loo"):
+        from yrep.commands.pointwise import RecordByRecord
+
+        by_record = RecordByRecord(reference, spec, check, settings.jobs)
     with ExitStack() as stack:
-        taps = list(taps)
+        taps = [*taps, *(by_record.taps if by_record else ())]
         if advance := settings.advance:
             taps.append(Tap([], lambda block, _: advance(len(block) / n_rep)))
         if settings.keep_examples or settings.keep_all:
@@ -85,6 +91,8 @@ def run_plan(
         convergence,
         tripped,
         examples,
+        by_record.tables(fit) if by_record else {},
+        reference.weights,
     )
 
 

@@ -159,3 +159,6 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return repr(self.main)
+
+    def _repr_html_(self) -> str:
+        return self.main._repr_html_()

@@ -1,0 +1,107 @@
+"""calibration.csv: whether the PITs of a pointwise table are uniform, and how often intervals cover."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from yrep.checks.binomial_tails import tails
+from yrep.checks.pointwise import Tabular, codes, numbers, sections
+from yrep.errors import counted
+from yrep.language.arrays import Floats, Ints
+
+CALIBRATION_COLUMNS = {
+    "fit": "The path as it was given.",
+    "variable": "The outcome.",
+    "check": "`uniformity` of the PITs, or `coverage` of a central interval.",
+    "level": "For `coverage`, the probability of the interval: 0.5, 0.8, 0.9 or 0.95.",
+    "observed": "For `coverage`, the share of the PITs within the interval. For `uniformity`, the largest "
+    "distance between their distribution function and the uniform one.",
+    "p_value": "For `uniformity`, of the POT-C test. For `coverage`, of the two-sided binomial test.",
+    "note": "Cautions, separated by `; `.",
+}
+LEVELS = (0.5, 0.8, 0.9, 0.95)
+_CORRELATED = 0.5
+_SHARED = "no p-values, since the records of a row share its stored replicates: a model avoids that"
+
+
+class Slices:
+    """The first record of every unit is one slice, the second another, and so on. The records of a slice
+    are independent, however those of a unit depend on each other."""
+
+    def __init__(self, units: Ints) -> None:
+        order = np.argsort(units, kind="stable")
+        self.codes = np.empty(len(units), np.intp)
+        self.codes[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
+        self.sizes = np.bincount(self.codes)
+
+    def combined(self, p_values: Floats) -> float:
+        """Simes' test, weighted by size. It holds its level for slices that are positively dependent."""
+        order = np.argsort(p_values, kind="stable")
+        return float((p_values[order] * (len(self.codes) / np.cumsum(self.sizes[order]))).min())
+
+
+def uniformity(pit: Floats, slices: Slices) -> float:
+    """POT-C (Tesso and Vehtari, arXiv:2603.02928): each order statistic is tested against its beta
+    distribution, and the tests are joined by the truncated Cauchy combination."""
+    order = np.lexsort([pit, slices.codes])
+    of_slice = slices.codes[order]
+    rank = np.arange(len(pit)) - np.searchsorted(of_slice, of_slice) + 1
+    each = 2 * np.minimum(*tails(rank, slices.sizes[of_slice], pit[order]))
+    with np.errstate(divide="ignore", over="ignore"):
+        cauchy = np.where(each < 0.5, 1 / np.tan(np.pi * each), 0)
+    return slices.combined(np.arctan2(1, np.bincount(of_slice, cauchy) / slices.sizes) / np.pi)
+
+
+def coverage(pit: Floats, level: float, slices: Slices) -> tuple[float, float]:
+    """The share that is covered, and its p-value."""
+    covered = np.abs(pit - 0.5) <= level / 2
+    count = np.bincount(slices.codes[covered], minlength=len(slices.sizes))
+    chance = np.full(len(count), level)
+    at_most, at_least = tails(count + 1, slices.sizes, chance)[0], tails(count, slices.sizes, chance)[1]
+    return float(covered.mean()), slices.combined(np.minimum(1, 2 * np.minimum(at_most, at_least)))
+
+
+def calibration_rows(
+    pointwise: Tabular, notes: Mapping[str, Sequence[str]], units: str = "unit", shared: bool = False
+) -> list[dict[str, Any]]:
+    """Of one fit. Records that share a label in the column `units` may depend on each other in any way.
+    `notes` is by variable. With `shared`, some records have the same replicates, and no test holds."""
+    pits, labels = numbers(pointwise, "pit"), pointwise.column(units)
+    of_unit = codes(labels)[1]
+    result = []
+    for variable, _, section in sections(pointwise):
+        at = np.flatnonzero(section & ~np.isnan(pits))
+        if not at.size:
+            continue
+        pit = pits[at]
+        slices = Slices(at if labels[at[0]] is None else of_unit[at])
+        note = "; ".join([*notes.get(variable, ()), *([_SHARED] if shared else _dependence(pit, slices))])
+        ordered = np.sort(pit) - np.arange(len(pit)) / len(pit)
+        distance = float(max(ordered.max(), 1 / len(pit) - ordered.min()))
+        checks: list[tuple[Any, ...]] = [("uniformity", None, distance, uniformity(pit, slices))]
+        checks += [("coverage", level, *coverage(pit, level, slices)) for level in LEVELS]
+        for check, level, observed, p_value in checks:
+            cells = (pointwise.column("fit")[at[0]], variable, check, level, observed)
+            result.append(
+                dict(zip(CALIBRATION_COLUMNS, (*cells, None if shared else p_value, note), strict=True))
+            )
+    return result
+
+
+def _dependence(pit: Floats, slices: Slices) -> list[str]:
+    n, n_units = len(pit), int(slices.sizes[0])
+    if n_units < n:
+        power = "can only show single records far in the tails" if n_units == 1 else "allow for that"
+        return [
+            f"the {n} PITs are strongly dependent within {counted(n_units, 'independent unit')}, "
+            f"and the p-values {power}"
+        ]
+    centred = pit - pit.mean()
+    correlation = (centred[1:] * centred[:-1]).sum() / ((centred**2).sum() or 1)
+    if correlation > max(_CORRELATED, 4 / np.sqrt(n)):
+        return [
+            f"the PITs of neighbouring records have a correlation of {correlation:.2f}, "
+            "so the p-values are too small if the model expects such dependence"
+        ]
+    return []

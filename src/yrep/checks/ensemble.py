@@ -1,0 +1,123 @@
+"""The predictive distribution of each of some records, as its draws stand for it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from yrep.language.arrays import Array, Floats, Ints, Mask
+
+_LEAST, _GREATEST = np.finfo(float).tiny, np.nextafter(1, 0)
+
+
+def row_dot(values: Array, weights: Array) -> Floats:
+    """Without BLAS, whose last bits change with its threads."""
+    return np.asarray(np.einsum("...s,...s->...", values, weights))
+
+
+class Ensemble:
+    """`draws` is (records, draws). `weights`, of that shape or one for each draw, need not sum to 1.
+
+    With `exact`, the draws are every possible value and not a sample of them.
+    """
+
+    def __init__(self, draws: Floats, weights: Array | None = None, exact: bool = False) -> None:
+        self.exact, self.weights = exact, None
+        self._rows = np.arange(len(draws))
+        if weights is not None:
+            weights = np.broadcast_to(weights, draws.shape)
+            totals = weights.sum(axis=1, keepdims=True)
+            self.weights = weights / totals
+            if not weights.all():
+                # A draw without weight must not count even if it is NaN or infinite.
+                draws = np.where(weights > 0, draws, draws[self._rows, weights.argmax(axis=1), None])
+            if not (totals > 0).all():
+                draws = np.where(totals > 0, draws, np.nan)
+        self.draws = draws
+        self.size = draws.shape[1]
+
+    @cached_property
+    def _ranked(self) -> tuple[Floats, Floats]:
+        if self.weights is None:
+            return np.sort(self.draws, axis=1), np.full((1, self.size), 1 / self.size)
+        order = self.draws.argsort(axis=1)
+        order += self.size * self._rows[:, None]
+        return self.draws.take(order), self.weights.take(order)
+
+    @property
+    def sorted(self) -> Floats:
+        return self._ranked[0]
+
+    @property
+    def masses(self) -> Floats:
+        """The probability of each sorted draw; one row if it is the same for every record."""
+        return self._ranked[1]
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        """The running sum of `masses`."""
+        if self.weights is None:
+            return np.arange(1, self.size + 1)[None] / self.size
+        return np.cumsum(self.masses, axis=1)
+
+    @property
+    def undefined(self) -> Mask:
+        """The records that have a NaN among their draws, which sorts last."""
+        return np.isnan(self.sorted[:, -1])
+
+    @property
+    def finite(self) -> Mask:
+        return np.asarray(np.isfinite(self.sorted[:, 0]) & np.isfinite(self.sorted[:, -1]))
+
+    @property
+    def constant(self) -> Mask:
+        return np.asarray(self.sorted[:, 0] == self.sorted[:, -1])
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(
+            self.draws.mean(axis=1) if self.weights is None else row_dot(self.draws, self.weights)
+        )
+
+    def quantile(self, level: float) -> Floats:
+        """NumPy's default for equal weights; otherwise the least draw whose distribution function reaches it."""
+        if self.weights is not None:
+            return self.sorted[self._rows, (self.cumulative >= level - 1e-12).argmax(axis=1)]
+        place = level * (self.size - 1)
+        low, share = self.sorted[:, int(place)], place % 1
+        if not share:
+            return low
+        high = self.sorted[:, int(place) + 1]
+        return np.where(np.isinf(low), low, low + share * (high - low))
+
+    def _mass_before(self, reached: Mask) -> Floats:
+        first: Ints = np.where(reached[:, -1], reached.argmax(axis=1), self.size)
+        before = np.broadcast_to(self.cumulative, reached.shape)[self._rows, first - 1]
+        return np.where(first == 0, 0, np.where(first == self.size, 1, before))
+
+    def around(self, values: Floats) -> tuple[Floats, Floats]:
+        """P(X < value) and P(X <= value)."""
+        column = values[:, None]
+        return self._mass_before(self.sorted >= column), self._mass_before(self.sorted > column)
+
+    def pit(self, values: Floats, uniforms: Floats, censored: Mask | None = None) -> Floats:
+        """The probability integral transform, spread by `uniforms` over the ties, or for a value that is only
+        known to be exceeded, over all that lies above.
+
+        The value counts as one more draw, so that its PIT is uniform however few the draws are.
+        """
+        low, high = self.around(values)
+        if censored is not None:
+            low, high = np.where(censored, high, low), np.where(censored, 1, high)
+        own = 0 if self.exact else row_dot(self.masses, self.masses)
+        return np.asarray(np.clip((low + uniforms * (high - low + own)) / (1 + own), _LEAST, _GREATEST))
+
+    def batches(self, count: int) -> tuple["Ensemble", Floats]:
+        """Each record's draws cut into `count` runs, as records of their own, and each run's share of its
+        weight as (records, count)."""
+        length = self.size // count
+        draws = self.draws[:, : count * length].reshape(-1, length)
+        if self.weights is None:
+            return Ensemble(draws), np.full((len(self.draws), count), 1 / count)
+        weights = self.weights[:, : count * length].reshape(-1, length)
+        shares = weights.sum(axis=1).reshape(-1, count)
+        return Ensemble(draws, weights), shares / shares.sum(axis=1, keepdims=True)

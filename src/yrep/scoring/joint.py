@@ -1,0 +1,121 @@
+"""Scores of a block of records as one vector, at a cost that is linear in the draws."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from yrep.checks.ensemble import row_dot
+from yrep.errors import YrepError
+from yrep.inputs.by_record import ByRecord, map_records
+from yrep.inputs.stores import read_into
+from yrep.language.arrays import Floats, Ints
+
+# From the block's (records, draws) in pieces, its observed values and the draws' probabilities, to its score
+# and each draw's influence on that.
+BlockRule = Callable[[Iterable[Floats], Floats, Floats], tuple[float, Floats]]
+
+MAX_VARIOGRAM_RECORDS = 1000
+MAX_VARIOGRAM_VALUES = 8_000_000
+_PARTNERS = 8
+# With up to this many pairs of draws, all are used.
+_FEW_PAIRS = 1 << 15
+_PIECE_VALUES = 1 << 16
+
+
+def _offsets(n_draws: int) -> Ints:
+    """How far along, in a circle, the partners of each draw are: too far for it to be correlated with them."""
+    if n_draws * (n_draws - 1) <= 2 * _FEW_PAIRS:
+        return np.arange(1, n_draws)
+    return np.linspace(n_draws / 8, n_draws / 2, _PARTNERS, endpoint=False).astype(np.intp)
+
+
+def energy(pieces: Iterable[Floats], observed: Floats, weights: Floats) -> tuple[float, Floats]:
+    n_draws, offsets, done = len(weights), _offsets(len(weights)), 0
+    squares = np.zeros((1 + len(offsets), n_draws))
+    for draws in pieces:
+        gaps = draws - observed[done : done + len(draws), None]
+        squares[0] += np.einsum("rs,rs->s", gaps, gaps)
+        for total, offset in zip(squares[1:], offsets, strict=True):
+            np.subtract(draws[:, :-offset], draws[:, offset:], out=gaps[:, :-offset])
+            np.subtract(draws[:, -offset:], draws[:, :offset], out=gaps[:, -offset:])
+            total += np.einsum("rs,rs->s", gaps, gaps)
+        done += len(draws)
+    errors, *apart = np.sqrt(squares, out=squares)
+    # The mean distance from each draw to its partners, both those ahead and those behind.
+    distance, mass = np.zeros(n_draws), np.zeros(n_draws)
+    for lengths, offset in zip(apart, offsets, strict=True):
+        ahead = np.roll(weights, -offset)
+        distance += lengths * ahead + np.roll(lengths * weights, offset)
+        mass += ahead + np.roll(weights, offset)
+    paired = row_dot(mass, weights)
+    # Two draws are the same one with the probability sum(w^2), as in the CRPS.
+    spread = row_dot(distance, weights) / paired * (1 - row_dot(weights, weights)) if paired else 0
+    influence = errors - np.divide(distance, mass, out=np.zeros(n_draws), where=mass > 0)
+    return float(row_dot(errors, weights) - spread / 2), influence
+
+
+def variogram(pieces: Iterable[Floats], observed: Floats, weights: Floats) -> tuple[float, Floats]:
+    draws = np.concatenate(list(pieces))
+    total, influence = 0.0, np.zeros(len(weights))
+    height = piece_height(len(weights))
+    for i in range(1, len(draws)):
+        for start in range(0, i, height):
+            others = slice(start, min(i, start + height))
+            roots = draws[others] - draws[i]
+            np.sqrt(np.abs(roots, out=roots), out=roots)
+            misfit = row_dot(roots, weights) - np.sqrt(np.abs(observed[others] - observed[i]))
+            total += 2 * float(row_dot(misfit, misfit))
+            influence += np.einsum("r,rs->s", 4 * misfit, roots)
+    return total, influence
+
+
+def piece_height(n_draws: int) -> int:
+    """How many records stay in the processor's cache."""
+    return max(1, _PIECE_VALUES // n_draws)
+
+
+def check_variogram_size(label: str, n_records: int, n_draws: int) -> None:
+    most = min(MAX_VARIOGRAM_RECORDS, MAX_VARIOGRAM_VALUES // n_draws)
+    if n_records > most:
+        raise YrepError(
+            f"the block {label} has {n_records} records, and with {n_draws} draws `variogram` takes at most {most}",
+            "Its cost grows with the square of the block. Name a finer column in `joint:`, or use `energy`.",
+        )
+
+
+class RandomAccess:
+    """Any records of a source. If the blocks jump about in one that is read by bands, it is copied first."""
+
+    def __init__(self, source: ByRecord, scattered: bool, jobs: int | None) -> None:
+        self._source, self._descriptor = source, None
+        if not (scattered and source.band_bytes):
+            return
+        import tempfile
+
+        def copy(records: range, draws: Floats) -> None:
+            if os.pwrite(file.fileno(), draws.data, draws[0].nbytes * records.start) < draws.nbytes:
+                raise OSError("the disk is full")
+
+        try:
+            file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+            weakref.finalize(self, file.close)
+            map_records(copy, [source], jobs)
+        except OSError as error:
+            raise YrepError(
+                f"a scratch file for the blocks failed: {error.strerror or error}",
+                f"Set TMPDIR to a folder with {16e-9 * source.n_draws * source.n_records:.1f} GB free.",
+            ) from None
+        self._descriptor = file.fileno()
+
+    def read(self, records: Ints) -> Floats:
+        out = np.empty((len(records), self._source.n_draws))
+        starts = np.flatnonzero(np.diff(records, prepend=-2) != 1).tolist()
+        for start, stop in zip(starts, [*starts[1:], len(records)], strict=True):
+            first = int(records[start])
+            if self._descriptor is None:
+                out[start:stop] = self._source.read(range(first, first + stop - start))
+            else:
+                read_into(self._descriptor, out[start:stop], out[0].nbytes * first, "the scratch file")
+        return out
