@@ -18,7 +18,7 @@ from yrep.model.setting import Setting, expanded_setting
 from yrep.model.simulation import Simulation
 from yrep.references import stored
 from yrep.references.reference import Reference, SavedOutcome
-from yrep.references.supply import supply_for
+from yrep.references.supply import Supply, supply_for
 from yrep.references.verification.verifier import Verifier
 
 # The heights of blocks fix the random streams, so changing them changes results.
