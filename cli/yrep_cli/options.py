@@ -1,6 +1,7 @@
 """Options, defined once for every command that takes them. Their names are the library's keywords."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -45,6 +46,37 @@ output = _together(
     ),
     click.option("--quiet", "-q", is_flag=True, help="No progress bar, and no messages but errors."),
 )
+
+
+def _fits_become_optional(context: click.Context, _: click.Parameter, path: str | None) -> str | None:
+    if path is not None:
+        for parameter in context.command.params:
+            if isinstance(parameter, click.Argument) and parameter.required:
+                parameter.required = False
+                context.call_on_close(partial(setattr, parameter, "required", True))
+    return path
+
+
+batch = _together(
+    click.option(
+        "--from-file",
+        metavar="LIST",
+        is_eager=True,
+        callback=_fits_become_optional,
+        help="Also check the fits that this file lists, one on each line; - reads standard input.",
+    ),
+    click.option("--resume", is_flag=True, help="With --out, skip the fits that an earlier run has checked."),
+    click.option(
+        "--shard", metavar="I/N", help="Check every Nth fit, starting at the Ith. See `yrep merge`."
+    ),
+    click.option(
+        "--jobs", "-j", type=int, metavar="N", help="Workers. Default: what the cores and the memory allow."
+    ),
+    click.option(
+        "--max-memory", metavar="SIZE", help="The budget of all workers, such as 4G. Default: 400 MB."
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask scheduler's workers."),
+)
 check = _together(
     inputs,
     click.option(
@@ -61,7 +93,6 @@ check = _together(
     click.option("--seed", type=int, metavar="N", help="The seed. Default: 0."),
     click.option("--save-replicates", is_flag=True, help="With --out, also write replicates.nc."),
     click.option("--pointwise", is_flag=True, help="Also summarise each record, and test the calibration."),
-    click.option("--jobs", "-j", type=int, metavar="N", help="Workers. Default: the cores, up to 8."),
     click.option(
         "--fail-below",
         type=float,
@@ -70,4 +101,5 @@ check = _together(
     ),
     click.option("--allow-code", is_flag=True, help="Let the spec run the code that it names."),
     output,
+    batch,
 )

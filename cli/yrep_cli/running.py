@@ -1,11 +1,15 @@
 """Running a check from the command line, and printing its result."""
 
+import codecs
+import os
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import yrep
-from yrep.errors import listing
+from yrep.errors import YrepError, listing, unreadable
 from yrep_cli.progress import progress_bar
 from yrep_cli.streams import BAD_INPUT, GATE_TRIPPED, report_error, say, write_data, write_result
 
@@ -32,15 +36,41 @@ def run_check(
     fits: tuple[str, ...],
     output_format: str | None,
     quiet: bool,
+    from_file: str | None = None,
     **given: Any,
 ) -> int:
+    if from_file is not None:
+        if from_file == "-" == given.get("spec"):
+            raise YrepError("--from-file and --spec cannot both read standard input", "Give one as a file.")
+        fits = (*fits, *_listed_fits(from_file))
     with progress_bar(shown=sys.stderr.isatty() and not quiet) as progress:
         result = run(*fits, **given, progress=progress, command=command_line())
     show(result, output_format, given["out"], quiet)
+    return exit_status(result, given["fail_below"], quiet)
+
+
+def exit_status(result: "yrep.Result", fail_below: float | None, quiet: bool) -> int:
+    """It also says what tripped the gate, and what could not be checked."""
     for fit in result.fits:
         if fit.tripped and not quiet:
             names = (f"{row['statistic']} {row['group']}".strip() for row in fit.tripped)
-            say(f"{fit.fit}: adjusted p-value below {given['fail_below']:g}, or undefined: {listing(names)}")
+            say(f"{fit.fit}: adjusted p-value below {fail_below:g}, or undefined: {listing(names)}")
     for failure in result.failures:
         report_error(failure)
     return BAD_INPUT if result.failures else GATE_TRIPPED if result.tripped else 0
+
+
+def _listed_fits(path: str) -> list[str]:
+    """One path on each line, or between the NULs of `find -print0`."""
+    with unreadable(path), nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+        head = file.read(8)
+        if head.startswith((b"\x89HDF", b"CDF\1", b"CDF\2", b"CDF\5")):
+            raise YrepError("this is a fit, not a list of fits", "Give it without --from-file.", where=path)
+        content = head + file.read()
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", "replace").encode()
+    content = content.removeprefix(codecs.BOM_UTF8)
+    lines = content.split(b"\0") if b"\0" in content else content.splitlines()
+    if not (fits := [os.fsdecode(line) for line in lines if line.strip()]):
+        raise YrepError("the list names no fit", "Write one path on each line.", where=f"--from-file {path}")
+    return fits

@@ -21,6 +21,14 @@ class YrepError(Exception):
         return "\n".join(filter(None, [headline, self.excerpt, self.remedy]))
 
 
+class RunError(YrepError):
+    """What ends a whole batch, since it is the fault of no one fit."""
+
+
+class WriteError(OSError):
+    """A result cannot be written. It too ends a batch."""
+
+
 @contextmanager
 def located(where: str, excerpt: str = "") -> Iterator[None]:
     """Give a place to the errors raised inside that have none yet."""

@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from yrep.checks.plan import Plan
+from yrep.checks.remote_blocks import on_cluster
 from yrep.engine import blocks as sizing
 from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
-from yrep.language.arrays import Array, Floats
+from yrep.language import axes as axis_tools
+from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.program import Program
 from yrep.language.terms import Term
 from yrep.references.supply import Supply
@@ -25,6 +28,11 @@ class Tap:
 
     terms: Sequence[Term]
     receive: Callable[[range, Sequence[Array]], None]
+    # The only replicates that it needs, in order. A cluster then sends no block that has none of them.
+    only: Ints | None = None
+
+    def wants(self, block: range) -> bool:
+        return self.only is None or bool(np.diff(np.searchsorted(self.only, [block.start, block.stop]))[0])
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,8 @@ def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
             f"{plan.n_rows} rows of {n_rep} replicates are more than the limit of {MAX_STATISTIC_VALUES} values",
             "Use fewer groups, or lower --n-rep.",
         )
-    program = Program([*plan.outputs, *(reference.replicated(term) for tap in taps for term in tap.terms)])
+    terms = [*plan.outputs, *(reference.replicated(term) for tap in taps for term in tap.terms)]
+    program = Program(terms)
     supply.prepare(program.inputs)
 
     replicated = np.empty((n_rep, plan.n_rows))
@@ -60,12 +69,17 @@ def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
     targets = [replicated[:, each.rows] for each in plan.statistics]
     targets += [values for each, values in zip(plan.statistics, observed, strict=True) if each.by_draw]
 
-    def collect(block: range, outputs: list[Array]) -> None:
+    def collect(block: range, outputs: Sequence[Any]) -> None:
         remaining = iter(outputs)
         for target, values in zip(targets, remaining, strict=False):
             target[block.start : block.stop] = values.reshape(len(values), -1)
         for tap in taps:
-            tap.receive(block, list(islice(remaining, len(tap.terms))))
+            own = list(islice(remaining, len(tap.terms)))
+            if tap.wants(block):
+                tap.receive(block, own)
+
+    def wanted(block: range) -> list[bool]:
+        return [True] * len(plan.outputs) + [tap.wants(block) for tap in taps for _ in tap.terms]
 
     band_height, band_bytes = supply.band
     blocks = sizing.blocks_of(n_rep, plan.width, reference.height)
@@ -76,7 +90,10 @@ def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
         workers = 1
     supply.share_cores(cores // workers)
     run = sizing.run_length(blocks, band_height, workers)
-    map_blocks(partial(_evaluate, program, supply), blocks, collect, workers, run)
+    evaluate = partial(_evaluate, program, supply)
+    row_bytes = [8 * axis_tools.size(term.axes) for term in terms]
+    if not on_cluster(evaluate, wanted, blocks, collect, row_bytes, band_height):
+        map_blocks(evaluate, blocks, collect, workers, run)
 
     for each, values in zip(plan.statistics, observed, strict=True):
         small = ~each.large_enough

@@ -12,8 +12,12 @@ from yrep.spec.spec import Spec, SpecLike, load_spec, spec_from_text
 Statistics = Mapping[str, str | Callable[..., Any]] | Sequence[str | Callable[..., Any]] | str | None
 
 
+def resolved_spec(spec: SpecLike, data: Any, **overrides: Any) -> Spec:
+    return load_spec(spec).overridden(data=_sources(data), **overrides)
+
+
 def load_inputs(spec: SpecLike, data: Any, **overrides: Any) -> tuple[Spec, list[Table]]:
-    resolved = load_spec(spec).overridden(data=_sources(data), **overrides)
+    resolved = resolved_spec(spec, data, **overrides)
     return resolved, [read_table(source) for source in resolved.data]
 
 

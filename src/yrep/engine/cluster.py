@@ -3,7 +3,7 @@
 import logging
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -13,15 +13,11 @@ from typing import Any
 from yrep.engine import remote
 from yrep.engine.processes import Prepared, WorkerLost, packed
 from yrep.engine.resources import DEFAULT_MEMORY, Resources
-from yrep.errors import YrepError
+from yrep.errors import RunError, YrepError
 
 CONNECT_SECONDS = 10
 _TASKS_AHEAD = 4
 _log = logging.getLogger("yrep")
-
-
-class ClusterError(YrepError):
-    """The cluster is at fault, not one item, so the run ends."""
 
 
 class Cluster:
@@ -37,7 +33,7 @@ class Cluster:
 
     def attempts(
         self, function: Callable[[Any], Any] | Prepared, items: Sequence[Any]
-    ) -> Iterator[tuple[int, Any]] | None:
+    ) -> Generator[tuple[int, Any], None, None] | None:
         """The position of each item as it finishes, with its result or exception. None if they cannot travel."""
         try:
             job, messages = packed((function, self._share)), [packed(item) for item in items]
@@ -46,7 +42,7 @@ class Cluster:
             return None
         return self._attempts(job, messages)
 
-    def _attempts(self, job: bytes, messages: Sequence[bytes]) -> Iterator[tuple[int, Any]]:
+    def _attempts(self, job: bytes, messages: Sequence[bytes]) -> Generator[tuple[int, Any], None, None]:
         import warnings
 
         from distributed import KilledWorker, as_completed
@@ -80,7 +76,7 @@ class Cluster:
                     submit(_TASKS_AHEAD * (self.threads + 1) - len(positions))
                 if isinstance(reply, str):
                     remedy = f"Give the workers the same environment as here: {versions}."
-                    raise ClusterError(reply, remedy, where=self._address)
+                    raise RunError(reply, remedy, where=self._address)
                 yield at, pickle.loads(reply)
         finally:
             with suppress(Exception):
@@ -96,7 +92,7 @@ class Cluster:
         except (Exception, CancelledError) as error:
             problem = f"the cluster stopped answering ({type(error).__name__}: {str(error).strip()})"
             remedy = "See the scheduler's log. With --out, --resume keeps the fits that were done."
-            raise ClusterError(problem, remedy, where=self._address) from None
+            raise RunError(problem, remedy, where=self._address) from None
 
 
 def _task(key: str, folder: str, versions: str) -> Callable[[bytes, bytes], bytes | str]:
@@ -127,7 +123,7 @@ def connected(address: str, max_memory: int | None) -> Iterator[Cluster]:
     except Exception as error:
         problem = f"cannot reach a Dask scheduler: {str(error).strip() or type(error).__name__}"
         remedy = "Give the address that `dask scheduler` prints, as in tcp://HOST:8786."
-        raise ClusterError(problem, remedy, where=f"--scheduler {address}".strip()) from None
+        raise RunError(problem, remedy, where=f"--scheduler {address}".strip()) from None
     try:
         if not client.nthreads():
             _log.warning("yrep: the scheduler at %s has no workers yet; waiting for one", address)

@@ -52,10 +52,10 @@ def attempts(
         from yrep.engine.pool import on_processes
 
         finished = on_processes(function, items, processes, resources.share(jobs, processes))
-    yield from finished or _here(function, items)
+    yield from finished or here(function, items)
 
 
-def _here(function: Callable[[T], R], items: Sequence[T]) -> Generator[tuple[int, R | Exception], None, None]:
+def here(function: Callable[[T], R], items: Sequence[T]) -> Generator[tuple[int, R | Exception], None, None]:
     for at, item in enumerate(items):
         outcome: R | Exception
         try:

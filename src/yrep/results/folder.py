@@ -1,23 +1,36 @@
-"""The folder of --out: it gets all the results or none, and nothing but yrep's own files is replaced."""
+"""The folder of --out: it gets all the results or none, and nothing but yrep's own files is replaced.
 
+A folder that holds only results is exchanged for the new one in one step. In any other, the new files first
+enter a journal in one step; then the old ones go, run.json first, and the new ones arrive, run.json last.
+So old and new never mix, a folder with a run.json is whole, and the next run finishes what a kill cut short.
+"""
+
+import errno
 import json
 import os
 import re
 import shutil
 import signal
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from yrep.errors import YrepError
+from yrep.results.owners import abandoned, new_owner
 
 RUN_FILE = "run.json"
+# It holds one folder, named after the run that is replacing the results, and so is also a lock.
+JOURNAL = ".yrep-commit"
+_EARLIER_RUN = "earlier.json"
 _RESULT_NAME = re.compile(
     r"(pvalues|scores|pointwise|calibration|compare|bounds)\.csv"
     r"|statistics\.nc|replicates(_\d+)?\.nc|run\.json"
 )
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+# After how many seconds a journal, and a staging folder, of a run on another machine count as abandoned.
+_JOURNAL_PATIENCE, _STAGING_PATIENCE = 30, 30 * 86400
 
 
 class ResultFolder:
@@ -25,48 +38,44 @@ class ResultFolder:
 
     def __init__(self, out: Path, inputs: Sequence[Path], names: Sequence[str]) -> None:
         """Refuses now what `commit` would refuse for the files `names`, before any time is spent."""
-        self._given, self._out, self._inputs = out, out.resolve(), inputs
-        existing = next(path for path in (self._out, *self._out.parents) if path.exists())
+        self._given, self.out, self._inputs = out, out.resolve(), inputs
+        existing = next(path for path in (self.out, *self.out.parents) if path.exists())
         if not existing.is_dir():
             raise YrepError(f"{existing} is a file", "--out names a folder.", where=str(out))
+        self._owner = new_owner()
+        self._journal = self.out / JOURNAL / self._owner
+        self._recover()
         self._replaceable(names)
-        home = existing.parent if self._swappable() else existing
-        self.staging = home / f".yrep-{os.urandom(6).hex()}"
+        self._work = existing / f".yrep-{self._owner}"
+        self._work.mkdir()
+        if existing == self.out != Path.cwd():
+            # Beside the results is better than among them, if files can be renamed from there.
+            with suppress(OSError):
+                self._work = self._work.rename(existing.parent / self._work.name)
+        self.home = self._work.parent
+        self.staging = self._work / "results"
         self.staging.mkdir()
-
-    def _own(self) -> set[str]:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            record = json.loads((self._out / RUN_FILE).read_bytes())
-            if record["generator"] == "yrep":
-                return {RUN_FILE, *filter(_RESULT_NAME.fullmatch, record["files"])}
-        return set()
+        for left in {*existing.glob(".yrep-*"), *self.home.glob(".yrep-*")}:
+            if abandoned(left, _STAGING_PATIENCE):
+                _remove(left)
 
     def _replaceable(self, names: Sequence[str]) -> set[str]:
         """The earlier results, all of which go."""
-        own = self._own()
+        own = _listed(self.out / RUN_FILE)
         for name in sorted({*names, RUN_FILE} - own):
-            if os.path.lexists(self._out / name):
-                remedy = "Move it away, or choose another --out."
-                raise YrepError(
-                    "yrep did not write this file, so will not replace it",
-                    remedy,
-                    where=str(self._given / name),
-                )
+            if os.path.lexists(self.out / name):
+                if (self.out / JOURNAL).exists() and not self._journal.exists():
+                    # Another run is replacing them just now. `commit` looks again.
+                    break
+                if name not in (own := _listed(self.out / RUN_FILE)):
+                    problem = "yrep did not write this file, so will not replace it"
+                    remedy = "Move it away, or choose another --out."
+                    raise YrepError(problem, remedy, where=str(self._given / name))
         for path in self._inputs:
-            if path.resolve().parent == self._out and path.resolve().name in own:
-                remedy = "Choose another --out."
-                raise YrepError(
-                    f"the results in {self._given} would replace this input", remedy, where=str(path)
-                )
+            if own and (found := path.resolve()).name in own and found.parent == self.out:
+                problem = f"the results in {self._given} would replace this input"
+                raise YrepError(problem, "Choose another --out.", where=str(path))
         return own
-
-    def _swappable(self) -> bool:
-        """Whether the folder holds only results, and so can be exchanged for another in one step."""
-        out = self._out
-        if not out.is_dir() or out == Path.cwd() or os.path.ismount(out):
-            return False
-        names = {path.name for path in out.iterdir()}
-        return names <= self._own() and all(os.access(each, os.W_OK) for each in (out, out.parent))
 
     def commit(self, record: dict[str, Any]) -> None:
         names = sorted(path.name for path in self.staging.iterdir())
@@ -75,30 +84,90 @@ class ResultFolder:
         for name in (*names, RUN_FILE):
             with (self.staging / name).open("rb") as file:
                 os.fsync(file.fileno())
-        with _signals_held():
-            if not self._out.exists():
-                self._out.parent.mkdir(parents=True, exist_ok=True)
-                with suppress(OSError):
-                    self.staging.rename(self._out)
-                    return
+        if not self.out.exists():
+            self.out.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):
+                self.staging.rename(self.out)
+                return
+        with self._locked(), _signals_held():
             own = self._replaceable(names)
-            if self._swappable():
-                shutil.copymode(self._out, self.staging)
-                if _exchange(self.staging, self._out):
-                    return
-            for name in own - {*names, RUN_FILE}:
-                (self._out / name).unlink(missing_ok=True)
-            # run.json is what marks the others as yrep's, so it arrives first if there is none.
-            for name in (*names, RUN_FILE) if own else (RUN_FILE, *names):
-                (self.staging / name).replace(self._out / name)
+            if not self._exchanged(own):
+                # Age is what tells another machine that a journal is abandoned.
+                os.utime(self.staging)
+                self.staging.replace(self._journal)
+                self._replay()
+
+    def _exchanged(self, own: set[str]) -> bool:
+        if self.home == self.out or {path.name for path in self.out.iterdir()} - own != {JOURNAL}:
+            return False
+        shutil.copymode(self.out, self.staging)
+        if not _exchange(self.staging, self.out):
+            return False
+        for path in self.staging.iterdir():
+            if path.name not in own and path.name != JOURNAL:
+                # It came in the last instant.
+                path.rename(self.out / path.name)
+        return True
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """A folder can be renamed onto an empty one but not onto a full one, on any file system."""
+        lock = self._work / JOURNAL
+        (lock / self._owner).mkdir(parents=True)
+        deadline = time.monotonic() + 2 * _JOURNAL_PATIENCE
+        try:
+            while lock.exists():
+                try:
+                    os.utime(lock / self._owner)
+                    lock.rename(self._journal.parent)
+                except OSError as error:
+                    if not isinstance(error, FileExistsError) and error.errno != errno.ENOTEMPTY:
+                        raise
+                    if time.monotonic() > deadline:
+                        remedy = f"Choose another --out; or, if no run is under way, delete {JOURNAL} in it."
+                        problem = "another run is writing its results here"
+                        raise YrepError(problem, remedy, where=str(self._given)) from None
+                    self._recover()
+                    time.sleep(0.02)
+            yield
+        finally:
+            self._unlock()
+
+    def _unlock(self) -> None:
+        with suppress(OSError):
+            self._journal.rmdir()
+            self._journal.parent.rmdir()
+
+    def _recover(self) -> None:
+        """Take over the journal of a killed run. Of several runs that try, one can rename it."""
+        with suppress(FileNotFoundError):
+            for journal in self._journal.parent.iterdir():
+                if abandoned(journal, _JOURNAL_PATIENCE):
+                    with _signals_held():
+                        os.utime(journal)
+                        journal.rename(self._journal)
+                        self._replay()
+                        self._unlock()
+
+    def _replay(self) -> None:
+        """Each step can be repeated."""
+        journal, out = self._journal, self.out
+        if not (journal / RUN_FILE).exists():
+            return
+        if _listed(out / RUN_FILE):
+            (out / RUN_FILE).replace(journal / _EARLIER_RUN)
+        for name in _listed(journal / _EARLIER_RUN) - {RUN_FILE}:
+            (out / name).unlink(missing_ok=True)
+        (journal / _EARLIER_RUN).unlink(missing_ok=True)
+        for path in sorted(journal.iterdir(), key=lambda each: each.name == RUN_FILE):
+            if os.path.lexists(out / path.name):
+                problem = "yrep did not write this file, so will not replace it"
+                raise YrepError(problem, "Move it away, and run again.", where=str(self._given / path.name))
+            path.rename(out / path.name)
 
     def discard(self) -> None:
         """After an exchange, the staging folder holds the earlier results."""
-        with suppress(OSError):
-            for path in self.staging.iterdir():
-                if _RESULT_NAME.fullmatch(path.name):
-                    path.unlink()
-            self.staging.rmdir()
+        _remove(self._work)
 
 
 @contextmanager
@@ -114,6 +183,24 @@ def result_folder(out: Path, inputs: Sequence[Path], names: Sequence[str]) -> It
         raise YrepError(
             problem, "Choose a folder that can be written to and has room.", where=str(out)
         ) from None
+
+
+def _listed(run_file: Path) -> set[str]:
+    """The files of a run, if yrep wrote this record of it."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads(run_file.read_bytes())
+        if record["generator"] == "yrep":
+            return {RUN_FILE, *filter(_RESULT_NAME.fullmatch, record["files"])}
+    return set()
+
+
+def _remove(work: Path) -> None:
+    """Only what yrep puts there."""
+    for folder, _, names in os.walk(work, topdown=False) if not work.is_symlink() else ():
+        with suppress(OSError):
+            for name in filter(_RESULT_NAME.fullmatch, names):
+                Path(folder, name).unlink()
+            Path(folder).rmdir()
 
 
 @contextmanager

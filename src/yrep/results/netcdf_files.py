@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from yrep.errors import WriteError
 from yrep.inputs import netcdf
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Array
@@ -27,7 +28,7 @@ def created(path: Path) -> Iterator[Any]:
                 root.close()
     except RuntimeError as error:
         # This is how netCDF4 reports a full disk.
-        raise OSError(str(error)) from error
+        raise WriteError(str(error)) from error
 
 
 def define(group: Any, name: str, axes: Axes, dtype: Any, **options: Any) -> Any:

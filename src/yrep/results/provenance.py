@@ -1,63 +1,79 @@
 """run.json: what was run, on which inputs, with which libraries."""
 
-import hashlib
+import os
 import platform
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from yrep.results.result import Result
-from yrep.results.table import FORMAT_VERSION
+from yrep.results.result import FitResult, Result
+from yrep.spec.code import holders
 from yrep.spec.spec import Spec
 from yrep.version import __version__
 
-# Hashing all of a large fit would take longer than checking it.
-_WHOLE_BYTES = 32 << 20
-_SAMPLES, _SAMPLE_BYTES = 256, 16 << 10
-_LIBRARIES = ("numpy", "scipy", "h5py", "netCDF4", "deflate", "pyarrow")
+CIRCUMSTANCES = ("spec", "seed", "versions", "machine")
+_LIBRARIES = (
+    *("numpy", "scipy", "h5py", "netCDF4", "deflate"),
+    *("chardet", "clevercsv", "pyarrow", "ruamel.yaml", "matplotlib", "distributed"),
+)
+# What users' code is likely to fit and simulate with.
+_MODELLING = ("arviz", "bambi", "cmdstanpy", "jax", "numpyro", "pandas", "pymc", "statsmodels", "xarray")
 
 
-def fingerprint(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        return {"path": str(path)}
-    status = path.stat()
-    record: dict[str, Any] = {"path": str(path), "bytes": status.st_size}
-    with path.open("rb") as file:
-        if status.st_size <= _WHOLE_BYTES:
-            return record | {"sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-        digest = hashlib.sha256()
-        for i in range(_SAMPLES):
-            file.seek(i * (status.st_size - _SAMPLE_BYTES) // (_SAMPLES - 1))
-            digest.update(file.read(_SAMPLE_BYTES))
-    return record | {"sha256_sampled": digest.hexdigest(), "modified_ns": status.st_mtime_ns}
+def versions(spec: Spec) -> dict[str, str]:
+    """Of what is installed, since what is loaded depends on which process did the work.
+
+    importlib.metadata would add a fifth to a small run.
+    """
+    installed: dict[str, str] = {}
+    for folder in reversed(sys.path):
+        with suppress(OSError):
+            found = (re.fullmatch(r"(.+?)-([^-]+).*\.(?:dist|egg)-info", each) for each in os.listdir(folder))  # noqa: PTH208
+            installed |= {each[1].lower().replace("_", "."): each[2] for each in found if each}
+    names = (*_LIBRARIES, *(_MODELLING if any(each.python for each in holders(spec)) else ()))
+    libraries = {name: installed[name.lower()] for name in names if name.lower() in installed}
+    return {"yrep": __version__, "python": platform.python_version(), **libraries}
 
 
-def run_record(
-    result: Result, spec: Spec, command: Sequence[str] | None, inputs: Sequence[dict[str, Any]]
-) -> dict[str, Any]:
-    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
-    fits = []
-    for fit in result.fits:
-        convergence = asdict(fit.convergence) if fit.convergence else None
-        if convergence and convergence["r_hat"] == float("inf"):
-            convergence["r_hat"] = "inf"
-        fits.append(
-            {"fit": fit.fit, "reference": fit.reference, "n_rep": len(fit.chains), "records": fit.n_records}
-            | {**fit.account, "convergence": convergence, "notes": fit.notes}
-        )
+def circumstances(spec: Spec) -> dict[str, Any]:
+    values = (spec.resolved(), spec.seed, versions(spec), platform.machine())
+    return dict(zip(CIRCUMSTANCES, values, strict=True))
+
+
+def account_of(result: Result) -> dict[str, Any]:
+    failures = [
+        {"where": each.where, "problem": each.problem, "excerpt": each.excerpt, "remedy": each.remedy}
+        for each in result.failures
+    ]
+    layout = [_layout(fit, result) for fit in result.fits]
+    return {"fits": [_entry(fit) for fit in result.fits], "failures": failures, "layout": layout}
+
+
+def _entry(fit: FitResult) -> dict[str, Any]:
+    convergence = asdict(fit.convergence) if fit.convergence else None
+    if convergence and convergence["r_hat"] == float("inf"):
+        convergence["r_hat"] = "inf"
+    entry = {"fit": fit.fit, "reference": fit.reference, "n_rep": len(fit.chains), "records": fit.n_records}
+    return entry | {**fit.account, "convergence": convergence, "notes": fit.notes}
+
+
+def _layout(fit: FitResult, result: Result) -> dict[str, Any]:
+    """What it takes to cut the files into each fit's result again."""
+    rows = fit.rows
+    tripped = {_label(row) for row in fit.tripped}
+    tables = {name: table for name, table in fit.tables.items() if len(table)}
+    columns = {n: table.columns for n, table in tables.items() if table.columns != result.tables[n].columns}
     return {
-        "generator": "yrep",
-        "format_version": FORMAT_VERSION,
-        "check": result.check,
-        "command": command,
-        "spec": spec.resolved(),
-        "seed": spec.seed,
-        "inputs": inputs,
-        "versions": {"yrep": __version__, "python": platform.python_version()}
-        | {name: version for name, version in loaded.items() if version},
-        "machine": platform.machine(),
-        "fits": fits,
-        "failures": [{"where": failure.where, "problem": failure.problem} for failure in result.failures],
+        "rows": {"pvalues": len(rows), **{name: len(table) for name, table in tables.items()}},
+        "columns": columns,
+        "examples": len(fit.examples),
+        "simulated": fit.simulated,
+        "tripped": [at for at, row in enumerate(rows) if _label(row) in tripped],
     }
+
+
+def _label(row: dict[str, Any]) -> Sequence[str]:
+    return row["variable"], row["statistic"], row["group"]

@@ -3,9 +3,10 @@
 import csv
 import json
 import os
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import groupby
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import accumulate, groupby, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,31 +16,55 @@ from yrep.checks.convergence import Convergence
 from yrep.errors import YrepError, located
 from yrep.inputs import netcdf
 from yrep.results.examples import Examples
-from yrep.results.folder import RUN_FILE
+from yrep.results.fingerprints import checksum, stamp
+from yrep.results.folder import JOURNAL, RUN_FILE
+from yrep.results.parts import Batch
 from yrep.results.result import TABLES, FitResult, Result, StatisticValues
+from yrep.results.shelf import Shelf
+from yrep.results.statistics_file import STATISTICS
 from yrep.results.table import FORMAT_VERSION, Table
 
-_REMEDY = "Give a folder that yrep wrote with --out."
 _OWN_KEYS = ("fit", "reference", "n_rep", "records", "convergence", "notes")
+_DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+    StopIteration,
+    csv.Error,
+)
 
 
 def read_result(folder: str | os.PathLike[str]) -> Result:
     """The results that a command wrote to `folder` with --out."""
+    with _reading(folder) as record:
+        return _read(Path(folder), record, Shelf())
+
+
+def read_batch(folder: str | os.PathLike[str], shelf: Shelf) -> Batch:
+    """Its fits one by one, to be written again. So unlike `read_result`, it refuses any edited file."""
+    with _reading(folder) as record:
+        for name in record["files"]:
+            if checksum(Path(folder, name)) != record["checksums"][name]:
+                raise ValueError(f"{name} is not as it was written")
+        return Batch.of(_read(Path(folder), record, shelf), Path(folder))
+
+
+@contextmanager
+def _reading(folder: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     with located(os.fspath(folder)):
+        before = stamp(Path(folder, RUN_FILE))
         record = read_record(Path(folder))
         try:
-            return _read(Path(folder), record)
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            RuntimeError,
-            csv.Error,
-        ) as error:
+            yield record
+        except _DAMAGE as error:
             problem = f"these results are incomplete or were edited ({type(error).__name__}: {error})"
             raise YrepError(problem, "Run the command again.") from None
+        finally:
+            if stamp(Path(folder, RUN_FILE)) != before:
+                raise YrepError("another run replaced these results while they were read", "Try again.")
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -48,8 +73,12 @@ def read_record(folder: Path) -> dict[str, Any]:
         is_ours, is_newer = record["generator"] == "yrep", record["format_version"] > FORMAT_VERSION
     except (OSError, ValueError, KeyError, TypeError):
         is_ours = is_newer = False
+    if not is_ours and stamp(folder / RUN_FILE) is None and any(folder.glob(f"{JOURNAL}/*/{RUN_FILE}")):
+        problem = "these results are incomplete: a run is replacing them, or was killed as it did"
+        raise YrepError(problem, "If it was killed, run it again with --resume, which completes them.")
     if not is_ours:
-        raise YrepError(f"this is not a folder of results: it has no {RUN_FILE} of yrep's", _REMEDY)
+        problem = f"this is not a folder of results: it has no {RUN_FILE} of yrep's"
+        raise YrepError(problem, "Give a folder that yrep wrote with --out.")
     if is_newer:
         problem = (
             f"these results have the format {record['format_version']}, and this yrep reads {FORMAT_VERSION}"
@@ -58,86 +87,105 @@ def read_record(folder: Path) -> dict[str, Any]:
     return dict(record)
 
 
-def _read(folder: Path, record: dict[str, Any]) -> Result:
+def _read(folder: Path, record: dict[str, Any], shelf: Shelf) -> Result:
     tables = {
         name: Table.from_csv((folder / f"{name}.csv").read_bytes().decode(errors="surrogateescape"))
         for name in TABLES
         if f"{name}.csv" in record["files"]
     }
     own: dict[str, Table] = {name: tables.pop(name) for name in ("compare", "bounds") if name in tables}
-    entries = record["fits"]
-    names = [entry["fit"] for entry in entries]
-    shares = {name: _shares(table.column("fit"), names) for name, table in tables.items()}
-    pvalues = tables.pop("pvalues", None)
-    statistics: list[list[StatisticValues]] = [[] for _ in names]
-    examples: list[list[Examples]] = [[] for _ in names]
-    weights = {}
-    if "statistics.nc" in record["files"]:
-        with netcdf.LOCK, netcdf.library().Dataset(folder / "statistics.nc") as root:
+    with netcdf.LOCK, ExitStack() as stack:
+        root = None
+        if STATISTICS in record["files"]:
+            root = stack.enter_context(netcdf.library().Dataset(folder / STATISTICS))
             root.set_auto_mask(False)
-            if pvalues:
-                statistics = [_statistics(root, pvalues, rows) for rows in shares["pvalues"]]
-            groups = list(root.groups.values())
-            of_fit = _shares([group.getncattr("fit") for group in groups], names)
-            examples = [[Examples.read(groups[at]) for at in each] for each in of_fit]
-            weights = {
-                name: each[...] for name, each in root.variables.items() if name.startswith("weights_")
-            }
-    fits = [
-        FitResult(
-            entry["fit"],
-            entry["reference"],
-            {key: value for key, value in entry.items() if key not in _OWN_KEYS},
-            not entry["reference"].startswith("stored"),
-            np.zeros(entry["n_rep"], np.intp),
-            entry["records"],
-            statistics[i],
-            entry["notes"],
-            _convergence(entry["convergence"]),
-            [],
-            examples[i],
-            {name: table.take(shares[name][i]) for name, table in tables.items() if shares[name][i]},
-            weights.get(f"weights_{i + 1}"),
-        )
-        for i, entry in enumerate(entries)
-    ]
-    failures = [YrepError(each["problem"], where=each["where"]) for each in record["failures"]]
+        groups = list(root.groups.values()) if root else []
+        layouts = record.get("layout") or _layouts_by_name(record["fits"], tables, groups)
+        spans = {name: _spans(name, len(table), layouts) for name, table in tables.items()}
+        pvalues, remaining = tables.pop("pvalues", None), iter(groups)
+        fits = []
+        for i, (entry, layout) in enumerate(zip(record["fits"], layouts, strict=True)):
+            statistics = _statistics(root, pvalues, spans["pvalues"][i], entry) if pvalues else []
+            rows = [row for each in statistics for row in each.rows]
+            shares = {name: table.take(spans[name][i]) for name, table in tables.items() if spans[name][i]}
+            for name, columns in layout["columns"].items():
+                shares[name] = Table.of_columns({column: shares[name].column(column) for column in columns})
+            weights = root.variables.get(f"weights_{i + 1}") if root else None
+            fit = FitResult(
+                entry["fit"],
+                entry["reference"],
+                {key: value for key, value in entry.items() if key not in _OWN_KEYS},
+                layout["simulated"],
+                np.zeros(entry["n_rep"], np.intp),
+                entry["records"],
+                statistics,
+                entry["notes"],
+                _convergence(entry["convergence"]),
+                [rows[at] for at in layout["tripped"]],
+                [Examples.read(group) for group in islice(remaining, layout["examples"])],
+                shares,
+                None if weights is None else weights[...],
+            )
+            fits.append(shelf.lighter(fit))
+    failures = [YrepError(**each) for each in record["failures"]]
     return Result(fits, failures, check=record["check"], own_tables=own, record=record)
 
 
-def _shares(owners: Sequence[str], names: Sequence[str]) -> list[list[int]]:
-    """The positions that belong to each fit. A fit that was given twice has half of those with its name."""
-    positions = defaultdict(list)
-    for at, owner in enumerate(owners):
-        positions[owner].append(at)
-    times, seen, shares = Counter(names), Counter[str](), []
-    for name in names:
-        length = len(positions[name]) // times[name]
-        shares.append(positions[name][seen[name] * length :][:length])
-        seen[name] += 1
-    return shares
+def _spans(name: str, n_rows: int, layouts: Sequence[Mapping[str, Any]]) -> list[range]:
+    """Each fit's rows of a table."""
+    ends = [0, *accumulate(layout["rows"].get(name, 0) for layout in layouts)]
+    if ends[-1] != n_rows:
+        raise ValueError(f"{name}.csv has {n_rows} rows, not {ends[-1]}")
+    return [range(*each) for each in pairwise(ends)]
 
 
-def _statistics(root: Any, pvalues: Table, positions: list[int]) -> list[StatisticValues]:
+def _layouts_by_name(entries: Sequence[Any], tables: Mapping[str, Table], groups: Sequence[Any]) -> list[Any]:
+    """The first release recorded no layout. A fit that was given twice has half the rows with its name."""
+    times = Counter(entry["fit"] for entry in entries)
+    rows = {name: Counter(table.column("fit")) for name, table in tables.items()}
+    examples = Counter(group.getncattr("fit") for group in groups)
+    return [
+        {
+            "rows": {name: each[entry["fit"]] // times[entry["fit"]] for name, each in rows.items()},
+            "columns": {},
+            "examples": examples[entry["fit"]] // times[entry["fit"]],
+            "simulated": not entry["reference"].startswith("stored"),
+            "tripped": [],
+        }
+        for entry in entries
+    ]
+
+
+def _statistics(root: Any, pvalues: Table, span: range, entry: Mapping[str, Any]) -> list[StatisticValues]:
+    if not span:
+        return []
+    place = slice(span.start, span.stop)
+    n_draws, fixed = root["n_draws"][place], root["observed"][place]
+    by_draw, replicated = (
+        root[name][place, : n_draws.max()].T for name in ("observed_by_draw", "replicated")
+    )
+    rows = [{**row, "notes": _notes(row["note"], entry["notes"])} for row in pvalues[place]]
     result = []
-    variables, names = pvalues.column("variable"), pvalues.column("statistic")
-    for (variable, name), together in groupby(positions, lambda at: (variables[at], names[at])):
+    for (variable, name), together in groupby(
+        range(len(rows)), lambda at: (rows[at]["variable"], rows[at]["statistic"])
+    ):
         at = list(together)
-        span = slice(at[0], at[-1] + 1)
-        rows = [{**row, "notes": row["note"].split("; ") if row["note"] else []} for row in pvalues[span]]
-        n_draws = int(root["n_draws"][at[0]])
-        observed = root["observed_by_draw"][span, :n_draws].T
-        if np.isnan(observed).all():
-            observed = root["observed"][span][None]
-        grouped = any(row["group"] for row in rows)
-        result.append(
-            StatisticValues(variable, name, rows, grouped, observed, root["replicated"][span, :n_draws].T)
-        )
+        own, draws = slice(at[0], at[-1] + 1), slice(n_draws[at[0]])
+        observed = fixed[None, own] if np.isnan(by_draw[:, own]).all() else by_draw[draws, own].copy()
+        grouped = any(row["group"] for row in rows[own])
+        result.append(StatisticValues(variable, name, rows[own], grouped, observed, replicated[draws, own]))
     return result
+
+
+def _notes(note: str, of_fit: Sequence[str]) -> list[str]:
+    """The fit's notes come last, and may have a semicolon of their own."""
+    shared = list(of_fit) if note.endswith("; ".join(of_fit)) else []
+    own = note.removesuffix("; ".join(shared)).removesuffix("; ")
+    return [*filter(None, own.split("; ")), *shared]
 
 
 def _convergence(entry: dict[str, Any] | None) -> Convergence | None:
     if entry is None:
         return None
-    r_hat = entry["r_hat"]
-    return Convergence(**{**entry, "r_hat": None if r_hat is None else float(r_hat)})
+    r_hat = None if entry["r_hat"] is None else float(entry["r_hat"])
+    return Convergence(**{**entry, "r_hat": r_hat, "not_examined": tuple(entry["not_examined"])})

@@ -11,6 +11,7 @@ from yrep.language.axes import Axis
 from yrep.results.netcdf_files import created, define, write
 from yrep.results.result import Result
 
+STATISTICS = "statistics.nc"
 _ROWS_AT_ONCE = 256
 
 
@@ -33,7 +34,7 @@ def write_statistics(path: Path, result: Result) -> None:
         start = 0
         for each in statistics:
             _write_rows(replicated, start, each.replicated)
-            if len(each.observed) > 1:
+            if len(each.observed) > 1 and not np.isnan(each.observed).all():
                 _write_rows(by_draw, start, each.observed)
             start += len(each.rows)
 

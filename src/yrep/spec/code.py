@@ -1,9 +1,11 @@
 """Loading the code that a spec names, with the user's consent."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,9 +17,52 @@ from yrep.spec.user_code import UserCode
 Holder = TypeVar("Holder", Statistic, UserCode)
 
 
+def holders(spec: Spec) -> list[Statistic | UserCode]:
+    """Every part of the spec that can name code."""
+    return [
+        each for each in (*spec.statistics, spec.simulate, spec.fit) if isinstance(each, Statistic | UserCode)
+    ]
+
+
 def code_files(spec: Spec) -> list[Path]:
-    holders = (*spec.statistics, spec.simulate, None if spec.fit == "mle" else spec.fit)
-    return [spec.folder / each.python.rpartition(":")[0] for each in holders if each and each.python]
+    """With the scripts that commands name, and the modules beside a Python file that have been imported."""
+    files = [spec.folder / each.python.rpartition(":")[0] for each in holders(spec) if each.python]
+    files += [
+        path for folder in dict.fromkeys(file.parent for file in files) for path in _imported_from(folder)
+    ]
+    words = (word for each in holders(spec) for word in getattr(each, "command", ()))
+    return [*files, *filter(os.path.isfile, (spec.folder / word for word in words))]
+
+
+def _imported_from(folder: Path) -> list[Path]:
+    home, found = os.path.realpath(folder), []
+    for name, module in sorted(sys.modules.copy().items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        top = f"{home}{os.sep}{name.partition('.')[0]}"
+        if isinstance(file, str) and (file == f"{top}.py" or file.startswith(top + os.sep)):
+            found.append(folder / os.path.relpath(file, home))
+    return found
+
+
+class _Loaded:
+    """A function of a user's file. It travels as its place, so a worker loads the file for itself."""
+
+    def __init__(self, path: Path, name: str, module: Any) -> None:
+        self._place = path.resolve(), name
+        functions = {key: value for key, value in vars(module).items() if callable(value)}
+        if name not in functions:
+            raise YrepError(f"{path} has no function `{name}`", suggestion(name, functions, "It has"))
+        self.__wrapped__ = functions[name]
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.__wrapped__(*arguments, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_in_worker, self._place
+
+
+def _load_in_worker(path: Path, name: str) -> _Loaded:
+    return _Loaded(path, name, _import_once(path))
 
 
 def with_code_loaded(spec: Spec, allow_code: bool, refits: bool = False) -> Spec:
@@ -38,10 +83,7 @@ def with_code_loaded(spec: Spec, allow_code: bool, refits: bool = False) -> Spec
             file, _, name = holder.python.rpartition(":")
             path = spec.folder / file
             module = modules[path] = modules.get(path) or _import(path)
-            functions = {key: value for key, value in vars(module).items() if callable(value)}
-            if name not in functions:
-                raise YrepError(f"{path} has no function `{name}`", suggestion(name, functions, "It has"))
-        return replace(holder, function=functions[name])
+            return replace(holder, function=_Loaded(path, name, module))
 
     statistics = tuple(loaded(each) for each in spec.statistics)
     fit = loaded(spec.fit) if refits and isinstance(spec.fit, UserCode) else spec.fit
@@ -55,12 +97,15 @@ def _import(path: Path) -> Any:
     if not path.is_file() or not found or not found.loader:
         raise YrepError(f"there is no Python file {path}", "Give its path, relative to the spec.")
     module = sys.modules[found.name] = module_from_spec(found)
-    sys.path.append(str(path.parent))
+    sys.path.append(folder := os.path.realpath(path.parent))
     try:
         guarded(f"importing {path}", found.loader.exec_module, module)
     finally:
-        sys.path.remove(str(path.parent))
+        sys.path.remove(folder)
     return module
+
+
+_import_once = cache(_import)
 
 
 def guarded(what: str, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
