@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import yrep
 from fits import SAMPLES, refused, run
+from yrep.forecasts.fold_tables import read_fold_table
 from yrep.inputs.tables import read_table
-from yrep.results.fold_tables import read_fold_table
 
 PAIRS = st.lists(st.tuples(st.integers(0, 7), st.integers(0, 3)), min_size=2, max_size=40)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from yrep.errors import YrepError, listing, located, suggestion
 from yrep.forecasts import splits
+from yrep.forecasts.fold_tables import Sheet
 from yrep.forecasts.splits import Fold, joint_codes
 from yrep.inputs.columns import spelt_like
 from yrep.inputs.dates import parse_dates
@@ -17,7 +18,6 @@ from yrep.inputs.tables import Table, read_table
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints
 from yrep.results import table as tables
-from yrep.results.fold_tables import Sheet
 from yrep.results.split_folder import write_split
 from yrep.spec import document
 from yrep.spec.heldout import HELDOUT_KEYS

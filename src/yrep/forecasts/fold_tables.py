@@ -12,7 +12,7 @@ from yrep.inputs.delimited import read_delimited
 from yrep.inputs.tables import Table, read_table
 from yrep.language import labels
 from yrep.language.arrays import Array, Mask
-from yrep.results.table import _as_text_cell, _from_text_cell
+from yrep.language.spelling import guarded, unguarded
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Sheet:
             [f"{','.join(row)}\n".encode(errors="replace") for row in zip(*cells, strict=True)], object
         )
         texts = {name: set(values.tolist()) for name, values in columns.items() if values.dtype.kind == "U"}
-        if guarded := [name for name, each in texts.items() if any(_as_text_cell(t) != t for t in each)]:
+        if marked := [name for name, each in texts.items() if any(guarded(t) != t for t in each)]:
             notes.append(
-                f"labels in {listing(guarded)} that a spreadsheet would run as formulas have a leading "
+                f"labels in {listing(marked)} that a spreadsheet would run as formulas have a leading "
                 "apostrophe; remove it when you read the files to fit them"
             )
         types = {name: "text" if name in texts else values.dtype.name for name, values in columns.items()}
@@ -89,7 +89,7 @@ def _cells(values: Array) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    return '"{}"'.format(_as_text_cell(text).replace('"', '""'))
+    return '"{}"'.format(guarded(text).replace('"', '""'))
 
 
 def read_fold_table(path: Path, types: Mapping[str, str]) -> Table:
@@ -98,16 +98,11 @@ def read_fold_table(path: Path, types: Mapping[str, str]) -> Table:
     text = cache(partial(read_delimited, path))
 
     def as_labels(header: str) -> Array:
-        return np.array(list(map(_from_text_cell, text().cells(header))), str)
+        return np.array(list(map(unguarded, text().cells(header))), str)
 
-    for name, kind in types.items():
-        header = name if name in table.columns else _as_text_cell(name)
-        if column := table.columns.pop(header, None):
-            column.name = name
-            column.read = (
-                partial(as_labels, header) if kind == "text" else partial(_as_type, column.read, kind)
-            )
-            table.columns[name] = column
+    for name in types.keys() & table.columns.keys():
+        column, kind = table.columns[name], types[name]
+        column.read = partial(as_labels, name) if kind == "text" else partial(_as_type, column.read, kind)
     return table
 
 
