@@ -42,11 +42,7 @@ def converted(tmp_path, monkeypatch):
 
 
 def stan_columns(path, name):
-    return (
-        pd.read_csv(path, comment="#", float_precision="round_trip")
-        .filter(regex=rf"^{name}(\.|$)")
-        .to_numpy()
-    )
+    return pd.read_csv(path, comment="#").filter(regex=rf"^{name}(\.|$)").to_numpy()
 
 
 def written(name, text):
@@ -292,7 +288,7 @@ def test_a_table_of_draws_however_it_is_saved(converted, frame, writer):
 def test_effects_are_looked_up_by_label(converted, frame):
     converted(saved(frame), data=written("data.csv", "y,site\n1,Köln\n2,Köln\n"))
     result = yrep.posterior("fit.nc", statistics={"t": 'mean(y - r[site, "x"])'})
-    np.testing.assert_allclose(result["observed"]["t"], 1.5 - frame["r[Köln,x]"])
+    np.testing.assert_allclose(result["observed"]["t"], 1.5 - frame["r[Köln,x]"].mean())
 
 
 def test_gaps_keep_their_positions_and_identifiers_become_labels(converted):

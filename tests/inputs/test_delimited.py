@@ -153,9 +153,9 @@ def test_workbook_and_absent_file(read, tmp_path):
     workbook = io.BytesIO()
     with zipfile.ZipFile(workbook, "w") as archive:
         archive.writestr("xl/workbook.xml", "<workbook/>")
-    with pytest.raises(YrepError, match="binary"):
+    with pytest.raises(YrepError, match="a workbook"):
         read(workbook.getvalue())
-    with pytest.raises(YrepError, match=r"absent\.csv: cannot be read"):
+    with pytest.raises(YrepError, match=r"absent\.csv: cannot read"):
         read_delimited(tmp_path / "absent.csv")
 
 

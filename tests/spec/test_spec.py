@@ -65,7 +65,7 @@ def test_options_override_the_spec(load):
         ("statistics:\n  a: !y\n", "tag"),
         ("statistics:\n  a:\n    pyton: x.py:f\n", "line 3: a statistic has no key `pyton`"),
         ("statistics: []\n", "no statistic"),
-        ("statistics:\n\tm: mean\n", "line 2: not valid YAML"),
+        ("statistics:\n  a: sd\n\tm: mean\n", "line 3: not valid YAML: this line is indented with a tab"),
         ("seed: !!python/object/apply:os.getpid []\n", "tag"),
         ("- mean\n", "key: value"),
         ("observed: &a [*a]\n", "nests more than"),

@@ -1,7 +1,6 @@
 """The type and the values of a column of text cells."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,12 +9,12 @@ from numpy.typing import NDArray
 
 from yrep.errors import YrepError
 from yrep.inputs.dates import parse_dates
+from yrep.language.spelling import normal, unguarded
 
 # `None` and `-` are absent: they are levels of real factors.
+_MISSING_WORDS = r". .. NA N/A N.A. #N/A #N/D #NV #NULL! <NA> NaN Nan -NaN NaT Null \N Missing"
 MISSING = frozenset(
-    spelling
-    for word in ("", ".", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "NaT", "Null")
-    for spelling in (word, word.lower(), word.upper())
+    spelling for word in ("", *_MISSING_WORDS.split()) for spelling in (word, word.lower(), word.upper())
 )
 
 _MINUS = "[-+−–]"
@@ -55,7 +54,7 @@ def typed(
     if values is None and all(cell.lower() in ("true", "false") for cell in present):
         values = np.array([cell[0] in "tT" for cell in present])
     if values is None:
-        return parse_dates(["" if cell in MISSING else cell for cell in cells], where)
+        return parse_dates(["" if cell in MISSING else cell for cell in cells], where, months=False)
     if len(present) == len(cells):
         return values
     if values.dtype.kind == "i" and max(int(values.max()), -int(values.min())) > 2**53:
@@ -73,7 +72,7 @@ def labels(
     `quoted` lists the rows that hold "NA" in quotes; `quotes_text` says that the file quotes its text.
     """
     distinct = set(cells)
-    spelling = {cell: unicodedata.normalize("NFC", cell) for cell in distinct}
+    spelling = {cell: unguarded(normal(cell)) for cell in distinct}
     # Among codes such as ZA and EU, or beside empty cells, a bare NA may be Namibia or North America.
     may_be_label = "" in distinct or all(len(cell) > 1 and cell.isupper() for cell in distinct)
     if quotes_text or quoted or not may_be_label:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yrep.errors import YrepError
+from yrep.language.spelling import normal
 
 _REMEDY = "Write the dates year first, as 2024-01-31."
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -15,38 +16,48 @@ _MONTHS = {
 }
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?", re.ASCII)
 _TIME = (
-    r"(?:[T ](?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(?P<half>[AP]M)?"
+    r"(?:(?:[T :]|, )(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(?P<half>[AP]M)?"
     r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?"
 )
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
 _FORMS = [
-    re.compile(date + _TIME, re.ASCII | re.IGNORECASE)
+    re.compile(_WEEKDAY + date + _TIME, re.ASCII | re.IGNORECASE)
     for date in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
-        r"(?P<day>\d\d?)([-/.])(?P<month>\d\d?)\2(?P<year>\d{4})",
+        r"(?P<day>\d\d?)([-/]|\. ?)(?P<month>\d\d?)\2(?P<year>\d{4})",
         r"(?P<day>\d\d?)/(?P<month>\d\d?)/(?P<year>\d\d)",
-        r"(?P<day>\d\d?)[- ]?(?P<month>[a-z]{3,9})[- ]?(?P<year>\d{4}|\d\d)",
-        r"(?P<month>[a-z]{3,9}) (?P<day>\d\d?),? (?P<year>\d{4})",
+        _DAY + "[-/ ]?" + _MONTH + r"(?:[-/ ]|, )?(?P<year>\d{4}|\d\d)",
+        _MONTH + "[- ]" + _DAY + r"(?:-|,? )(?P<year>\d{4})",
+        r"(?P<year>\d{4})[-/ ]" + _MONTH + "[-/ ]" + _DAY,
+        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
     )
 ]
 _EITHER_ORDER = _FORMS[1:3]
+_MONTH_FORMS = [
+    re.compile(date + "(?P<day>)" + _TIME, re.ASCII | re.IGNORECASE)
+    for date in (r"(?P<year>\d{4})[-/M](?P<month>\d\d?)", r"(?P<month>\d\d?|[a-z]{3,9})[-/ ](?P<year>\d{4})")
+]
 
 
 def parse_dates(
-    cells: Sequence[str], where: Callable[[int], str] = lambda row: ""
+    cells: Sequence[str], where: Callable[[int], str] = lambda row: "", *, months: bool = True
 ) -> NDArray[np.datetime64] | None:
     """The cells as UTC times, NaT for an empty one; None unless all the others are dates.
 
-    Dates that can be read in two ways are an error, placed by `where`.
+    Dates that can be read in two ways are an error, placed by `where`. `months` also admits `Jan 2024`
+    and its like, which can order records but are better left as labels.
     """
     if not any(cells):
         return None
     if all(map(_ISO.fullmatch, filter(None, cells))):
         return _from_iso(cells)
 
+    forms = _FORMS + _MONTH_FORMS * months
     matches: dict[str, re.Match[str]] = {}
     for cell in filter(None, cells):
         if cell not in matches:
-            match = next(filter(None, (form.fullmatch(cell) for form in _FORMS)), None)
+            match = next(filter(None, (form.fullmatch(normal(cell)) for form in forms)), None)
             if match is None:
                 return None
             matches[cell] = match
@@ -84,7 +95,7 @@ def _from_iso(texts: Sequence[str]) -> NDArray[np.datetime64] | None:
 
 def _iso(match: re.Match[str], swap: bool) -> str:
     """The local time in ISO 8601; an unknown month becomes 00, which NumPy rejects."""
-    day, month, hour = int(match["day"]), match["month"], int(match["hour"] or 0)
+    day, month, hour = int(match["day"] or 1), match["month"], int(match["hour"] or 0)
     month = int(month) if month.isdigit() else _MONTHS.get(month.lower(), 0)
     if swap and match.re in _EITHER_ORDER:
         day, month = month, day

@@ -1,13 +1,13 @@
 """Stored bytes to values, by the CF conventions as xarray writes them."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from yrep.language.arrays import Array, Floats
+from yrep.language.spelling import normal
 
 ATTRIBUTES = (
     *("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "_Encoding"),
@@ -74,14 +74,15 @@ def _from_objects(raw: Array) -> Array:
     """Text from bytes; from Python objects, whichever of numbers, dates and text they all are."""
     items = [None if _is_null(item) else item for item in raw.ravel().tolist()]
     known = [item for item in items if item is not None]
-    if known and all(isinstance(item, int | float | np.number | np.bool_) for item in known):
+    # As in a text table, an integer beyond 64 bits is an identifier.
+    is_huge = any(isinstance(item, int) and abs(item) >= 2**63 for item in known)
+    if known and not is_huge and all(isinstance(item, int | float | np.number | np.bool_) for item in known):
         return np.array(items, float if len(known) < len(items) else None).reshape(raw.shape)
     if known and all(hasattr(item, "toordinal") for item in known):
         days = [item and np.datetime64(item.isoformat()[:26].partition("+")[0]) for item in items]
         return np.array(days, "M8[us]").reshape(raw.shape)
     texts = (item.decode(errors="replace") if isinstance(item, bytes) else item for item in items)
-    normal = ["" if text is None else unicodedata.normalize("NFC", str(text)) for text in texts]
-    return np.array(normal, str).reshape(raw.shape)
+    return np.array(["" if text is None else normal(str(text)) for text in texts], str).reshape(raw.shape)
 
 
 def _is_null(item: Any) -> bool:

@@ -1,9 +1,10 @@
 """Text tables: from the bytes of a file to named columns of cells."""
 
 import csv
+import gzip
 import io
 import re
-import unicodedata
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 
 from yrep.errors import YrepError, counted, suggestion, unreadable
 from yrep.inputs.cells import decimal_marks, is_number, labels, typed
+from yrep.inputs.footers import footer
+from yrep.language.spelling import normal, unguarded
 from yrep.spec.encoding import decoded
 
 _SAMPLE = 20_000
@@ -98,6 +101,8 @@ def read_delimited(path: Path) -> DelimitedTable:
     if (quotes_text or separator != ",") and _has_row_names(top, len(header)):
         header = ["", *header]
     lines, columns = _collect(chain(top, rows), header, file)
+    if len(header) == 1 and re.search(r"[;\t]|,[^ ]", header[0]) and text.startswith('"'):
+        raise YrepError("each whole line is in quotes, so the table has one column", _SAVE, where=file)
     named = list(_named(header, columns))
     names = list(dict.fromkeys(name for name, _ in named))
     return DelimitedTable(names, lines, file, named, separator, quotes_text)
@@ -107,7 +112,15 @@ def _decode(path: Path) -> str:
     """The text, with every line ended by one line feed and no blank lines at the end."""
     with unreadable(path):
         data = path.read_bytes()
-    return decoded(data, "a text table", _SAVE, str(path)).rstrip(" \n") + "\n"
+    try:
+        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise YrepError(f"this gzip file is damaged: {error}", "Copy it again.", where=str(path)) from None
+    text = decoded(data, "a text table", _SAVE, str(path))
+    if re.match(r'"?[\w.]+"? *<-', text):
+        remedy = "Save the data as JSON, with cmdstanr::write_stan_json()."
+        raise YrepError("this is R's dump format, not a table", remedy, where=str(path))
+    return text.rstrip(" \n") + "\n"
 
 
 def _separator(sample: str) -> str:
@@ -148,7 +161,9 @@ def _rows(text: str, separator: str, first_line: int, file: str) -> Iterator[_Ro
                     raise csv.Error
             yield line, row
             line = following
-    except csv.Error:
+    except csv.Error as error:
+        if "limit" in str(error) and '"' not in text:
+            raise YrepError("a cell is too long to be data", _SAVE, where=f"{file}, line {line}") from None
         remedy = 'Close the quote, or write a quote inside a cell twice, as in "5"" pipe".'
         raise YrepError("a quote is not closed in this row", remedy, where=f"{file}, line {line}") from None
 
@@ -200,16 +215,18 @@ def _collect(rows: Iterable[_Row], header: list[str], file: str) -> tuple[Sequen
     lines = array("q")
     pieces: list[list[str]] = [[] for _ in header]
     pending: list[str] = []
+    odd_starts = {"", header[0]}
     for line, row in rows:
-        if len(row) != width or not row[0].strip():
+        if len(row) != width or row[0].strip() in odd_starts:
             span = _span(row)
             # A missing value in a one-column file is written as an empty line.
-            if not span and width > 1:
+            if width > 1 and _is_no_record(row, header):
                 continue
             if span > width or (span and len(row) < least):
                 raise YrepError(
                     f"found {counted(len(row), 'field')}, but the header has {least}",
-                    "Give every row one field for each column, and quote cells that contain the separator.",
+                    "Give every row one field for each column, quote cells that contain the separator, "
+                    "and delete any notes below the table.",
                     where=f"{file}, line {line}",
                 )
             row = (row + [""] * width)[:width]
@@ -222,18 +239,25 @@ def _collect(rows: Iterable[_Row], header: list[str], file: str) -> tuple[Sequen
     if not lines:
         raise YrepError("has a header but no data rows", "Export the table again.", where=file)
     columns = [_NUL.join([*piece, _NUL.join(pending[index::width])]) for index, piece in enumerate(pieces)]
-    last = pending[-width].strip()
-    if width > 1 and last.lower() in ("total", "totals", "grand total") and columns[0].count(last) == 1:
+    last = [cell.strip() for cell in pending[-width:]]
+    if width > 1 and (found := footer(last, lambda at: _stripped(columns[at])[:-1])):
         remedy = "Delete it or, if it is data, give it another label."
-        raise YrepError("the last row is a row of totals", remedy, where=f"{file}, line {lines[-1]}")
+        raise YrepError(f"the last row is {found}", remedy, where=f"{file}, line {lines[-1]}")
     return lines, columns
+
+
+def _is_no_record(row: list[str], header: list[str]) -> bool:
+    """An empty row, the rule of a Markdown table, a comment, or the header again, as where files were joined."""
+    cells = [cell.strip() for cell in row]
+    is_comment = len(row) < len(header) and "".join(row).startswith("# ")
+    return is_comment or cells == header or all(re.fullmatch("(:?-{3,}:?)?", cell) for cell in cells)
 
 
 def _named(header: list[str], columns: list[str]) -> Iterator[tuple[str, str]]:
     """Name the unnamed columns, except those that are empty or only count the rows."""
     for index, (name, joined) in enumerate(zip(header, columns, strict=True)):
         if name:
-            yield unicodedata.normalize("NFC", name), joined
+            yield unguarded(normal(name)), joined
         elif joined.replace(_NUL, "").strip():
             counters = (range(first, first + joined.count(_NUL) + 1) for first in (1, 0))
             if index or all(joined != _NUL.join(map(str, counter)) for counter in counters):

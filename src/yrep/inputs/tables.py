@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,15 +13,20 @@ from typing import Any
 import numpy as np
 
 from yrep.errors import YrepError, located, unreadable
+from yrep.inputs.cells import MISSING, first_non_number
 from yrep.inputs.decoding import decode
 from yrep.inputs.fit import CLASSIC_SIGNATURE, HDF5_SIGNATURE, open_fit
 from yrep.inputs.variables import Variable
 from yrep.language.arrays import Array
 from yrep.language.axes import Axes, Axis
+from yrep.spec.encoding import decoded
 
 # The name under which a bare array of observed values is known.
 THE_OUTCOME = ""
 PARQUET_SIGNATURE = b"PAR1"
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{(?!\\rtf)")
+_JSON_LINES = re.compile(r"(?<=\})[ \n]*\n(?=\{)")
+_NOT_FINITE = re.compile("[-+]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(eq=False)
@@ -80,7 +87,7 @@ def read_table(source: Any) -> Table:
             return _netcdf(path)
         if head.startswith(PARQUET_SIGNATURE):
             return _parquet(path)
-        if path.suffix.lower() == ".json" or head.lstrip().startswith(b"{"):
+        if path.suffix.lower() == ".json" or _JSON_START.match(head):
             return _json(path)
         return _delimited(path)
 
@@ -93,7 +100,6 @@ def _rectangular(name: str, n_rows: int, readers: Mapping[str, Callable[[], Arra
 
 
 def _delimited(path: Path) -> Table:
-    from yrep.inputs.cells import first_non_number
     from yrep.inputs.delimited import read_delimited
 
     text = read_delimited(path)
@@ -140,16 +146,32 @@ def _parquet(path: Path) -> Table:
 
 
 def _json(path: Path) -> Table:
+    remedy = 'Write {"y": [1, 2, 3]}, as for Stan.'
+    text = decoded(path.read_bytes(), "JSON", remedy, str(path))
+    # JSON Lines has an object for each row, one on each line.
+    if text.lstrip().startswith("{") and _JSON_LINES.search(text):
+        text = f"[{_JSON_LINES.sub(',', text)}]"
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(text, object_pairs_hook=_json_object)
     except (ValueError, RecursionError) as error:
-        raise YrepError(f"not valid JSON: {error}", "Give Stan's JSON data format.") from None
+        raise YrepError(f"not valid JSON: {error}", remedy) from None
     if isinstance(content, list) and content and all(isinstance(row, dict) for row in content):
         names = dict.fromkeys(name for row in content for name in row)
         content = {name: [row.get(name) for row in content] for name in names}
     if not isinstance(content, dict):
-        raise YrepError("the JSON is not an object of named arrays", 'Write {"y": [1, 2, 3]}, as for Stan.')
+        raise YrepError("the JSON is not an object of named arrays", remedy)
     return _arrays(str(path), content)
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> Any:
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        raise YrepError(
+            f"`{Counter(key for key, _ in pairs).most_common(1)[0][0]}` is given twice", "Keep one."
+        )
+    # pandas writes a column as an object whose keys are the numbers of the rows.
+    is_column = "0" in content and list(content) == list(map(str, range(len(content))))
+    return list(content.values()) if is_column else content
 
 
 def _arrays(source: str, content: Mapping[Any, Any]) -> Table:
@@ -166,7 +188,13 @@ def _arrays(source: str, content: Mapping[Any, Any]) -> Table:
             for dim, n in zip(dims, cells.shape, strict=True)
         )
         columns[name] = Column(name, source, axes, partial(_typed, cells, name, source))
+        columns[name].explain = partial(_first_text, cells)
     return Table(source, columns)
+
+
+def _first_text(cells: Array) -> str:
+    found = (f' (it has "{cell}", in quotes)' for cell in cells.ravel() if isinstance(cell, str))
+    return next(found, "")
 
 
 def _typed(cells: Array, name: str, source: str) -> Array:
@@ -175,10 +203,13 @@ def _typed(cells: Array, name: str, source: str) -> Array:
     items = cells.ravel().tolist()
     if any(isinstance(item, list | dict) for item in items):
         raise YrepError(f"`{name}` is not a rectangular array", "Give its rows one length.", where=source)
-    # Stan's JSON writes the numbers that JSON lacks as strings.
-    special = {"nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
-    if all(not isinstance(item, str) or item.lower() in special for item in items):
-        items = [float(item) if isinstance(item, str) else item for item in items]
+    texts = {item for item in items if isinstance(item, str)}
+    # Stan's JSON writes the numbers that JSON lacks as strings, and R's jsonlite writes "NA" among numbers.
+    numbers = {text: float(text) for text in texts if _NOT_FINITE.fullmatch(text)}
+    if texts and any(isinstance(item, int | float) for item in items):
+        numbers |= dict.fromkeys(texts & MISSING, np.nan)
+    if texts and len(numbers) == len(texts):
+        items = [numbers.get(item, item) for item in items]
     return decode(np.array(items, object).reshape(cells.shape), {})
 
 

@@ -1,13 +1,13 @@
 """The parser: the text of an expression to a tree. Nothing here, or later, calls eval."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 from yrep.errors import YrepError, located
+from yrep.language.spelling import normal
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 150
@@ -157,15 +157,18 @@ class _Token(NamedTuple):
     end: int
 
 
+# Word processors curl quotation marks, in the manner of their language.
+QUOTED = r"""\"[^"]*"|'[^']*'|[“”„"][^“”„"]*[“”"]|[‘’‚][^‘’‚]*[‘’]"""
 _TOKEN = re.compile(
-    r"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
+    rf"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
       | (?P<name>[^\W\d]\w*(?:\.\w+)*)
-      | (?P<text>"[^"]*"|'[^']*'|“[^”]*”|‘[^’]*’)
-      | (?P<symbol>\*\*|//|[<>=!]=|&&|\|\||[-−+*/%^@<>=!&|()\[\],:~])
+      | (?P<text>{QUOTED})
+      | (?P<symbol>\*\*|//|[<>=!]=|&&|\|\||[-−–+*×·/%^@<>≤≥≠=!&|()\[\],:~∼˜])
       | (?P<stray>\S)""",
     re.VERBOSE,
 )
-_SPELLINGS = {"**": "^", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not", "−": "-"}
+_SPELLINGS = {"**": "^", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}
+_SPELLINGS |= {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "∼": "~", "˜": "~"}
 _WORDS = ("and", "or", "not", "in")
 _NOT, _COMPARISON, _SIGN, _POWER = 3, 4, 7, 8
 _PRECEDENCE = {
@@ -180,7 +183,7 @@ _PRECEDENCE = {
 
 def _tokens(text: str) -> Iterator[_Token]:
     for match in _TOKEN.finditer(text):
-        kind, word = str(match.lastgroup), unicodedata.normalize("NFC", match[0])
+        kind, word = str(match.lastgroup), normal(match[0])
         if kind == "symbol" or word in _WORDS:
             kind, word = "symbol", _SPELLINGS.get(word, word)
         yield _Token(kind, word, *match.span())

@@ -2,15 +2,20 @@
 
 import os
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from yrep.errors import YrepError
+from yrep.language.spelling import plain_spaces
+from yrep.spec.encoding import decoded
 
 MAX_BYTES = 1_000_000
 MAX_NODES = 100_000
 MAX_DEPTH = 20
+# A value whose quotation marks a word processor has curled.
+_CURLED = re.compile("[“”„][^“”„]*[“”]|[‘’‚][^‘’‚]*[‘’]")
 _PYTHON_NAME = r".+:\w+"
 PYTHON_NAME_SCHEMA = {"type": "string", "pattern": f"^{_PYTHON_NAME}$"}
 
@@ -42,62 +47,122 @@ class Entry:
         raise YrepError(f"expected {wanted}, found {found}", remedy, where=self.where)
 
 
+class _Budget:
+    """Aliases repeat a part without making the file longer, so the parts are counted as they are met."""
+
+    def __init__(self) -> None:
+        self.nodes = self.characters = 0
+
+    def spend(self, depth: int, where: str, text: str = "") -> None:
+        self.nodes += 1
+        self.characters += len(text)
+        for excess, problem in (
+            (depth > MAX_DEPTH, f"nests more than {MAX_DEPTH} deep"),
+            (self.nodes > MAX_NODES, f"has more than {MAX_NODES} values, with its aliases expanded"),
+            (self.characters > MAX_BYTES, f"has more than {MAX_BYTES} characters, with its aliases expanded"),
+        ):
+            if excess:
+                raise YrepError(
+                    f"the spec {problem}", "Simplify it; long arrays belong in `data`.", where=where
+                )
+
+
 def from_python(value: Any, where: str) -> Entry:
-    if isinstance(value, Mapping):
-        return Entry({str(key): from_python(item, f"{where}.{key}") for key, item in value.items()}, where)
-    if isinstance(value, list | tuple):
-        return Entry([from_python(item, where) for item in value], where)
-    if value is None or callable(value):
-        return Entry(value, where)
-    return Entry(os.fspath(value) if isinstance(value, os.PathLike) else str(value), where)
+    budget = _Budget()
+
+    def entry(value: Any, place: str, depth: int) -> Entry:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        budget.spend(depth, where, value if isinstance(value, str) else "")
+        if isinstance(value, Mapping):
+            return Entry({str(k): entry(v, f"{place}.{k}", depth + 1) for k, v in value.items()}, place)
+        if isinstance(value, list | tuple):
+            return Entry([entry(item, place, depth + 1) for item in value], place)
+        if value is None or callable(value):
+            return Entry(value, place)
+        return Entry(os.fspath(value) if isinstance(value, os.PathLike) else str(value), place)
+
+    return entry(value, where, 0)
 
 
 def from_yaml(content: bytes, name: str) -> Entry:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     if len(content) > MAX_BYTES:
         raise YrepError(f"a spec may have at most {MAX_BYTES} bytes", "Is this the spec?", where=name)
+    text = _as_meant(decoded(content, "a spec", "Save it as plain text, in UTF-8.", name))
+    root = _composed(text, name)
+    return _Walker(name, text).entry(root, 0, False) if root else Entry(None, name)
+
+
+def _as_meant(text: str) -> str:
+    """Undo what editors do to YAML: other spaces, dashes and bullets, and tabs where every line has them."""
+    text = re.sub(r"(?m)^([ \t]*)[–•](?=[ \t])", r"\1-", plain_spaces(text))
+    # Beside lines that are indented with spaces, the width of a tab would be a guess.
+    if not re.search(r"(?m)^ +[^\s#]", text):
+        text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), text)
+    return re.sub(r"(?<=\S)[\t ]+|(?m:^[\t ]+$)", lambda gap: " " * len(gap[0]), text)
+
+
+def _composed(text: str, name: str) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.composer import Composer
+    from ruamel.yaml.error import YAMLError
+
+    budget = _Budget()
+
+    class Counting(Composer):
+        """Parsing is slow, so it stops at the first value that is past a limit."""
+
+        level = -1
+
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            self.level += 1
+            budget.spend(self.level, name)
+            node = super().compose_node(parent, index)
+            self.level -= 1
+            return node
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = Counting
     try:
-        root = YAML(typ="safe", pure=True).compose(content)
-    except RecursionError:
-        raise _too_large(name) from None
+        # It warns of an anchor that is used again, which YAML allows.
+        with warnings.catch_warnings(action="ignore"):
+            return yaml.compose(text)
     except YAMLError as error:
-        raise _syntax_error(error, name) from None
-    return _Walker(name, content).entry(root, 0, False) if root else Entry(None, name)
+        raise _syntax_error(error, text, name) from None
+    # These escape from its scanner: for "\UFFFFFFFF" and for `%YAML 1.9`.
+    except (ValueError, OverflowError, AssertionError) as error:
+        raise YrepError(f"not valid YAML: {error}", "Check its escapes and directives.", where=name) from None
 
 
-def _too_large(where: str) -> YrepError:
-    problem = (
-        f"the spec has more than {MAX_NODES} values, aliases expanded, or nests more than {MAX_DEPTH} deep"
-    )
-    return YrepError(problem, "Simplify it.", where=where)
-
-
-def _syntax_error(error: Any, name: str) -> YrepError:
+def _syntax_error(error: Any, text: str, name: str) -> YrepError:
     mark = getattr(error, "problem_mark", None)
+    line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+    where = f"{name}, line {line + 1}"
     if mark is None:
-        return YrepError("the spec is not text in UTF-8", "Give a YAML file, saved as UTF-8.", where=name)
+        return YrepError(
+            "this line has a control character", "Delete it, or type the line again.", where=where
+        )
+    if "\t" in "".join(text.split("\n")[line : line + 1]):
+        problem = "not valid YAML: this line is indented with a tab, and others with spaces"
+        return YrepError(problem, "Indent with spaces throughout.", where=where)
     remedy = (
         'Indent with spaces, write `key: value`, and quote a value that has ": " or starts with a symbol.'
     )
-    return YrepError(f"not valid YAML: {error.problem}", remedy, where=f"{name}, line {mark.line + 1}")
+    problem = f"{error.context}, {error.problem}" if str(error.problem).startswith("but") else error.problem
+    return YrepError(f"not valid YAML: {problem}", remedy, where=where)
 
 
 class _Walker:
-    def __init__(self, name: str, content: bytes) -> None:
+    def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.source = content.splitlines()
-        self.nodes = 0
+        self.source = text.split("\n")
+        self.budget = _Budget()
 
     def place(self, node: Any) -> str:
         return f"{self.name}, line {node.start_mark.line + 1}"
 
     def entry(self, node: Any, depth: int, in_flow: bool, key_where: str = "") -> Entry:
-        self.nodes += 1
         where = self.place(node)
-        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
-            raise _too_large(where)
+        self.budget.spend(depth, where, node.value if node.id == "scalar" else "")
         if not str(node.tag).startswith("tag:yaml.org,2002:") or "python/" in str(node.tag):
             raise YrepError(f"YAML reads `{node.tag}` as a tag", "Put the value in quotes.", where=where)
         if node.id == "sequence":
@@ -112,6 +177,10 @@ class _Walker:
             )
         if str(node.tag).endswith(":null"):
             return Entry(None, key_where or where, key_where)
+        if re.search("[\0\ud800-\udfff]", node.value):
+            raise YrepError("an escape in this value is no character", "Use single quotes.", where=where)
+        if not node.style and (curled := _CURLED.fullmatch(node.value)):
+            return Entry(curled[0][1:-1].strip(), where, key_where)
         return Entry(node.value.strip(), where, key_where, self.lines(node))
 
     def lines(self, node: Any) -> tuple[tuple[str, str, int], ...]:
@@ -120,8 +189,8 @@ class _Walker:
             return tuple((text, self.place(node), start) for text in node.value.splitlines())
         lines = []
         for number, text in enumerate(node.value.split("\n"), node.start_mark.line + 2):
-            saved = b"".join(self.source[number - 1 : number])
-            indent = len(saved) - len(saved.lstrip(b" ")) - (len(text) - len(text.lstrip(" ")))
+            saved = "".join(self.source[number - 1 : number])
+            indent = len(saved) - len(saved.lstrip(" ")) - (len(text) - len(text.lstrip(" ")))
             lines.append((text, f"{self.name}, line {number}", max(indent, 0) + 1))
         return tuple(lines)
 

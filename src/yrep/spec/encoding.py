@@ -1,21 +1,44 @@
 """Bytes to text, for specs and tables."""
 
+import re
+from contextlib import suppress
+
 from yrep.errors import YrepError
+from yrep.language.spelling import visible
+
+# Below this, chardet has seen too few accents to tell the code pages apart.
+_LEAST_CONFIDENCE = 0.035
+_NOT_TEXT = {
+    b"PK\3\4": "a workbook, a document or another zip archive",
+    b"\xd0\xcf\x11\xe0": "an old workbook or document",
+    b"{\\rtf": "rich text",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 
 
 def encoding_of(data: bytes) -> str | None:
     """None for what is not text."""
-    # Loading the detector would be a tenth of a small run.
-    if data.isascii() and b"\0" not in data:
-        return "utf-8"
+    is_wide = b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if not is_wide:
+        with suppress(UnicodeError):
+            data.decode()
+            return "utf-8-sig"
     import chardet
 
-    # All of it: the first accent may be on the last line.
-    return chardet.detect(data, max_bytes=len(data) + 1, exclude_encodings=["utf-7", "hz"])["encoding"]
+    if is_wide:
+        return chardet.detect(data)["encoding"]
+    # Among digits and names in English, the few words that tell the code page would be lost.
+    words = dict.fromkeys(word for word in re.findall(rb'[^\s,;"()]+', data) if not word.isascii())
+    guess = chardet.detect(b" ".join(words), encoding_era=chardet.EncodingEra.MODERN_WEB)
+    return guess["encoding"] if guess["confidence"] >= _LEAST_CONFIDENCE else "windows-1252"
 
 
 def decoded(data: bytes, what: str, remedy: str, where: str) -> str:
-    """The text, with every line ended by one line feed."""
+    """The text, with every line ended by one line feed, and without what copying and pasting adds."""
+    for signature, found in _NOT_TEXT.items():
+        if data.startswith(signature):
+            raise YrepError(f"this is {found}, not {what}", remedy, where=where)
     encoding = encoding_of(data)
     try:
         text = data.decode(encoding) if encoding else "\0"
@@ -23,5 +46,8 @@ def decoded(data: bytes, what: str, remedy: str, where: str) -> str:
         raise YrepError(f"is not valid {encoding} text throughout", remedy, where=where) from None
     if "\0" in text:
         raise YrepError(f"holds binary data, not {what}", remedy, where=where)
-    # Python's csv module writes \r\r\n on Windows unless told otherwise.
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if "\r" in text:
+        # Python's csv module writes \r\r\n on Windows unless told otherwise.
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    # DOS ends a file with Ctrl-Z.
+    return visible(_FENCE.sub("", text) if "```" in text else text).removesuffix("\x1a")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from yrep.errors import YrepError
-from yrep.language.syntax import Call, Expression, Index, Name, WholeAxis, parse_sides
+from yrep.language.syntax import QUOTED, Call, Expression, Index, Name, WholeAxis, parse_sides
 from yrep.spec.document import Entry
 
 MAX_LINES = 2000
-_QUOTED = r"\"[^\"]*\"|'[^']*'"
+_OPERATORS = "+-−–*×·/@"
 
 
 @dataclass(frozen=True)
@@ -52,21 +52,26 @@ def read_model(entry: Entry) -> dict[str, Line]:
 
 def _statements(lines: tuple[tuple[str, str, int], ...]) -> Iterator[tuple[str, str, int]]:
     """Without comments. A statement goes on while a bracket is open, or where an operator meets the break."""
-    pending: tuple[str, str, int] | None = None
+    parts: list[str] = []
+    place, n_open = ("", 0), 0
     for raw, where, column in lines:
-        text = re.sub(rf"({_QUOTED})|#.*", lambda match: match[1] or "", raw).rstrip(" \t\r;")
+        text = re.sub(rf"({QUOTED})|#.*", lambda match: match[1] or "", raw).rstrip(" \t\r;")
         if not text.strip():
             continue
-        if pending:
-            bare = re.sub(_QUOTED, "", pending[0])
-            unclosed = sum(map(bare.count, "([")) > sum(map(bare.count, ")]"))
-            if (unclosed and "~" not in text) or bare[-1] in "+-*/@~=" or text.lstrip()[0] in "+-*/@":
-                pending = (f"{pending[0]} {text.strip()}", *pending[1:])
-                continue
-            yield pending
-        pending = (text, where, column)
-    if pending:
-        yield pending
+        if parts and not (
+            (n_open > 0 and "~" not in text)
+            or parts[-1][-1] in f"{_OPERATORS}~="
+            or text.lstrip()[0] in _OPERATORS
+        ):
+            yield " ".join(parts), *place
+            parts = []
+        if not parts:
+            place, n_open = (where, column), 0
+        parts.append(text.strip() if parts else text)
+        bare = re.sub(QUOTED, "", text)
+        n_open += sum(map(bare.count, "([")) - sum(map(bare.count, ")]"))
+    if parts:
+        yield " ".join(parts), *place
 
 
 def _line(text: str, where: str, column: int) -> Line:

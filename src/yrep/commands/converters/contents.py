@@ -73,7 +73,7 @@ def write_contents(path: Path, contents: Contents) -> None:
                 targets[item].setncattr("dtype", "bool")
             else:
                 # NetCDF has no float16.
-                dtype = np.float32 if item.dtype == np.float16 else item.dtype.newbyteorder("=")
+                dtype = np.float32 if item.dtype == np.float16 else np.dtype(item.dtype.name)
                 targets[item] = define(group, item.name, item.axes, dtype)
             group.variables[item.name].setncatts(_storable(item.attrs))
         root.set_auto_maskandscale(False)

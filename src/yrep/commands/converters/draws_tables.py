@@ -1,7 +1,6 @@
 """Tables with one row for each draw, as R's posterior package writes them."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from yrep.errors import YrepError, listing, located
 from yrep.inputs.tables import PARQUET_SIGNATURE, parquet_file
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints
+from yrep.language.spelling import normal
 
 _CHAIN, _ITERATION, _DRAW, _WEIGHT = _RESERVED = (".chain", ".iteration", ".draw", ".log_weight")
 _UNDOTTED = {"chain": _CHAIN, "iteration": _ITERATION, "iter": _ITERATION, "draw": _DRAW}
@@ -136,7 +136,7 @@ def _rejoined(cells: list[str], separator: str) -> list[str]:
 
 
 def _checked(names: list[str]) -> list[str]:
-    names = [unicodedata.normalize("NFC", name) for name in names]
+    names = list(map(normal, names))
     if not set(names) & set(_RESERVED):
         names = [_UNDOTTED.get(name.lower(), name) for name in names]
     if all(re.match(r"X?\d+\..", name) for name in names):
