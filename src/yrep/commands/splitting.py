@@ -134,7 +134,7 @@ class _Splitter:
             raise YrepError(f"{table.name} has no column `{name}`", remedy, where=where)
         values = table.columns[header].values
         if complete and (missing := np.flatnonzero(labels.is_missing(values))).size:
-            problem = f"`{name}` is missing in {listing(map(table.place, missing))}"
+            problem = f"`{name}` is missing in {listing(map(table.place, missing.tolist()))}"
             raise YrepError(problem, "Fill it in, or remove those rows.", where=table.name)
         return values
 

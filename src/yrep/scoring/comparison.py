@@ -1,0 +1,186 @@
+"""compare.csv: each model's total against the best, with the standard error of the paired difference."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from yrep.errors import YrepError, counted, listing
+from yrep.language.arrays import Floats, Ints, Mask
+from yrep.scoring.alignment import Alignment, scores_of, variables_of
+from yrep.scoring.candidates import Candidate, check_log_scores, check_recording, require_same
+from yrep.scoring.scores import SCORES
+from yrep.scoring.stacking import stacking_weights
+from yrep.scoring.totals import standard_error
+
+COMPARE_COLUMNS = {
+    "fit": "The result folder as it was given; `FOLDER:FIT` if it holds several. The best comes first.",
+    "score": "The score's name.",
+    "scope": "`pointwise` or `joint`.",
+    "total": "The sum of the score over the records or the blocks, and over the outcomes.",
+    "diff": "This total minus the best: at most 0 for the log score, and at least 0 for a loss.",
+    "se_diff": "The standard error of `diff`, from the differences in each withheld unit. Empty for one unit.",
+    "p_worse": "The normal approximation, from `diff` and `se_diff`, to the probability that this model is "
+    "worse than the best on new units. Empty for the best.",
+    "weight": "For the log score, the model's share in the mixture that scores highest (stacking).",
+    "note": "Cautions, separated by `; `. Those of the model's own total are among them.",
+}
+# Below these, the normal approximation is poorly calibrated (Sivula, Magnusson, Matamoros and Vehtari).
+ENOUGH_UNITS, SMALL_DIFFERENCE = 100, 4
+
+
+class Comparison:
+    """`rows` are those of compare.csv. `differences` has the columns of each candidate's pointwise table."""
+
+    def __init__(self, candidates: Sequence[Candidate]) -> None:
+        self._candidates, first = candidates, candidates[0]
+        self._first, self._notes = first, list[str]()
+        for other in candidates[1:]:
+            require_same("method", "the method", first, other)
+            require_same("unit", "the withheld unit", first, other)
+        alignments = [Alignment(first, other) for other in candidates[1:]]
+        for i, other in enumerate(candidates):
+            self._notes += [note for earlier in candidates[:i] for note in check_recording(earlier, other)]
+        self._notes += [note for each in alignments for note in each.notes]
+        self._rows = [np.arange(len(first.texts("id"))), *(each.rows for each in alignments)]
+        self._variables = [
+            {name: name for name in variables_of(first)},
+            *(each.variables for each in alignments),
+        ]
+        self.rows: list[dict[str, Any]] = []
+        self.not_compared: list[str] = []
+        self._differences: dict[str, Floats] = {}
+        self._used = np.zeros(len(self._rows[0]), bool)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for score in (name for name in SCORES if any(name in scores_of(each) for each in candidates)):
+                values = self._aligned(score)
+                for scope in SCORES[score].scopes:
+                    if (shared := self._shared(score, scope, values)).any():
+                        self._compare(score, scope, values[:, shared], np.flatnonzero(shared))
+        if not self.rows:
+            held = (f"{each.name} has {listing(scores_of(each))}" for each in candidates)
+            remedy = "Give each spec the same `scores:` and `joint:` under `heldout:`."
+            raise YrepError(f"the results share no score in any scope: {'; '.join(held)}", remedy)
+
+    def _aligned(self, column: str) -> Floats:
+        """(candidates, rows of the first)"""
+        pairs = zip(self._candidates, self._rows, strict=True)
+        return np.array([np.where(rows < 0, np.nan, each.numbers(column)[rows]) for each, rows in pairs])
+
+    def _shared(self, score: str, scope: str, values: Floats) -> Mask:
+        """The rows of the outcomes that every candidate has this score of."""
+        first, shared = self._first, np.zeros(values.shape[1], bool)
+        for variable in self._variables[0]:
+            scored = (
+                ~np.isnan(values) & (first.texts("variable") == variable) & (first.texts("scope") == scope)
+            )
+            if not scored.any(axis=1).all():
+                if self._anyone_has(score, scope, variable):
+                    self.not_compared.append(f"{score} ({scope}) of {variable}")
+                continue
+            for candidate, own in zip(self._candidates, scored, strict=True):
+                if (lacking := scored.any(axis=0) & ~own).any():
+                    raise YrepError(
+                        f"{candidate.name} has no {score} score for {counted(int(lacking.sum()), 'record')} "
+                        f"({listing(first.texts('id')[lacking], 5)}) that another result has",
+                        "Score every model on the same records. Models whose lags differ must start at the same one.",
+                    )
+            shared |= scored[0]
+        return shared
+
+    def _anyone_has(self, score: str, scope: str, variable: str) -> bool:
+        return any(
+            True for i in range(len(self._candidates)) for _ in self._totals(i, score, scope, [variable])
+        )
+
+    def _totals(self, i: int, score: str, scope: str, variables: Sequence[str]) -> Iterator[tuple[Any, Any]]:
+        """The `mcse` and the `note` of a candidate's own totals."""
+        names = {self._variables[i][variable] for variable in variables}
+        columns = map(self._candidates[i].scores.column, ("score", "scope", "variable", "mcse", "note"))
+        for *key, variable, mcse, note in zip(*columns, strict=True):
+            if key == [score, scope] and variable in names:
+                yield mcse, note
+
+    def _compare(self, score: str, scope: str, values: Floats, at: Ints) -> None:
+        candidates, first = self._candidates, self._first
+        variables, units = list(dict.fromkeys(first.texts("variable")[at])), first.texts("unit")[at].tolist()
+        common = [*self._notes, *self._conventions(score, variables)]
+        totals = values.sum(axis=1)
+        order = np.argsort(-totals if SCORES[score].better == "higher" else totals, kind="stable").tolist()
+        best, n_units = order[0], len(set(units))
+        differences = values - values[best]
+        self._differences.setdefault(score, np.full((len(candidates), len(self._used)), np.nan))[:, at] = (
+            differences
+        )
+        self._used[at] = True
+        weights = stacking_weights(values.T) if score == "log" else np.full(len(candidates), np.nan)
+        own = [list(self._totals(i, score, scope, variables)) for i in range(len(candidates))]
+        carried = [[part for _, note in each for part in (note or "").split("; ") if part] for each in own]
+        mcse = [sum(error or 0 for error, _ in each) for each in own]
+        for i in order:
+            diff = float(totals[i] - totals[best])
+            error = standard_error(differences[i], units, first.scoring["unit"])
+            notes = [] if i == best else _cautions(score, diff, n_units, math.hypot(mcse[i], mcse[best]))
+            if i != best and any("Pareto k" in note for note in carried[best]):
+                notes.append(
+                    f"the best, {candidates[best].name}, has a high Pareto k, so the difference is unreliable"
+                )
+            notes += [*carried[i], *candidates[i].notes, *common]
+            numbers = (totals[i], diff, error, _p_worse(diff, error), weights[i])
+            cells = (
+                *(candidates[i].name, score, scope),
+                *(None if number is None or np.isnan(number) else float(number) for number in numbers),
+                "; ".join(dict.fromkeys(notes)),
+            )
+            self.rows.append(dict(zip(COMPARE_COLUMNS, cells, strict=True)))
+
+    def _conventions(self, score: str, variables: Sequence[str]) -> list[str]:
+        """Refuses those that differ, and gives the cautions."""
+        notes = []
+        if len(variables) < len(self._variables[0]):
+            notes.append(f"of {listing(variables)} only")
+        elif len(variables) > 1:
+            notes.append(
+                f"adds up the outcomes {listing(variables)}" + ", whose units may differ" * (score != "log")
+            )
+        for other in self._candidates[1:] if score == "interval" else ():
+            require_same("level", "the level of the interval score", self._first, other)
+        for variable in variables if score == "log" else ():
+            named = [
+                (each, names[variable]) for each, names in zip(self._candidates, self._variables, strict=True)
+            ]
+            observed = self._aligned("observed")[:, self._first.texts("variable") == variable]
+            notes += check_log_scores(named, observed)
+        return notes
+
+    def differences(self, i: int) -> dict[str, Any]:
+        """A candidate's score minus that of the best, row by row, under the first candidate's labels."""
+        used = self._used
+        return {
+            "fit": self._candidates[i].name,
+            **{name: self._first.texts(name)[used] for name in ("variable", "scope", "id", "unit")},
+            "pareto_k": self._candidates[i].numbers("pareto_k")[self._rows[i][used]],
+            **{score: values[i, used] for score, values in self._differences.items()},
+        }
+
+
+def _p_worse(diff: float, error: float | None) -> float | None:
+    if error is None or not (diff or error):
+        return None
+    return math.erfc(-abs(diff) / error / math.sqrt(2)) / 2 if error else 1.0
+
+
+def _cautions(score: str, diff: float, n_units: int, mcse: float) -> list[str]:
+    notes = []
+    if score == "log" and abs(diff) < SMALL_DIFFERENCE:
+        notes.append(
+            f"the difference is under {SMALL_DIFFERENCE}: the models predict much alike, whatever p_worse says"
+        )
+    if abs(diff) < 2 * mcse:
+        notes.append("the difference is within Monte Carlo error")
+    if 1 < n_units < ENOUGH_UNITS:
+        notes.append(
+            f"few units ({n_units}, under {ENOUGH_UNITS}): se_diff tends to be too small, and p_worse too high"
+        )
+    return notes
