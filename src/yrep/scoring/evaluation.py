@@ -1,4 +1,7 @@
-"""One outcome's forecast, scored: what `heldout` and `loo` share."""
+"""One outcome's forecast, scored: what `heldout` and `loo` share.
+
+`checks.predictions.predictions_of` gives what goes in, and `commands.scored.scored_tables` makes the tables.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

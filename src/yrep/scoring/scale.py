@@ -23,6 +23,13 @@ _MONOTONE = (
 )
 
 
+def _changes(ordered: Floats, values: Floats) -> Floats:
+    """From each value to the next in its row. NaN where they are so near that rounding may tie or swap them."""
+    sizes = np.where(np.isfinite(ordered), np.abs(ordered), 0)
+    apart = np.diff(ordered, axis=1) > 1e-6 * sizes[:, 1:] + 1e-9 * sizes.max(axis=1, keepdims=True)
+    return np.where(apart, np.diff(values, axis=1), np.nan)
+
+
 class Scale:
     """Positions, and arrays, are those of the predictions' records."""
 
@@ -49,7 +56,7 @@ class Scale:
             self._slope = self._derivative(every)
             self.falling = self._slope < 0
             if all(len(values) == 1 for values in self._fixed.values()):
-                self._check_order(every[:1], np.unique(self._original[predictions.present])[None])
+                self._check_over_data()
 
     def __call__(self, positions: Ints, values: Floats) -> Floats:
         """`values` is (records, any number)."""
@@ -88,18 +95,21 @@ class Scale:
         """Refuse a function that is not strictly monotone over a record's replicates and observed value."""
         places = np.linspace(0, ensemble.size - 1, _PROBES).round().astype(np.intp)
         probes = np.column_stack([ensemble.sorted[:, places], self._original[positions]])
-        self.falling[positions] = self._check_order(positions, np.sort(probes, axis=1))
-
-    def _check_order(self, positions: Ints, ordered: Floats) -> Mask:
+        ordered = np.sort(probes, axis=1)
         values = self(positions, ordered)
         lost = (np.isnan(values) & ~np.isnan(ordered)).any(axis=1)
         self._refuse(lost, positions, "is undefined at some of the replicates")
-        # Values that all but tie may do so, or swap, once they are rounded.
-        apart = np.diff(ordered, axis=1) > 1e-6 * np.abs(ordered[:, 1:])
-        change = np.where(apart, np.diff(values, axis=1), np.nan)
-        falls = (change <= 0).any(axis=1)
+        change = _changes(ordered, values)
+        self.falling[positions] = falls = (change <= 0).any(axis=1)
         self._refuse(falls & (change >= 0).any(axis=1), positions, "is not strictly monotone")
-        return np.asarray(falls)
+
+    def _check_over_data(self) -> None:
+        """Without columns, it is one function for all the records."""
+        at = np.flatnonzero(self._predictions.present)
+        at = at[np.argsort(self._original[at], kind="stable")]
+        (change,) = _changes(self._original[None, at], self.observed[None, at])
+        against = min(change <= 0, change >= 0, key=np.count_nonzero)
+        self._refuse(against, at[1:], "is not strictly monotone")
 
     def _refuse(self, bad: Any, positions: Ints, what: str) -> None:
         predictions = self._predictions

@@ -58,7 +58,8 @@ def _autoregressive_variance(x: Floats) -> float:
     """The variance of the sum of a first-order autoregression.
 
     A short run hides its own dependence, since it is centred on its own mean. The restricted likelihood
-    allows for that, and the correlation is its median over 0 to 1, which stays high until the data say not.
+    allows for that. The correlation is taken two thirds of the way through its mass over 0 to 1, so it stays
+    high until the data say otherwise; the median left 10 times of correlation 0.7 with too small an error.
     """
     n, rho = len(x), _CORRELATIONS
     ends, inner = x[0] + x[-1], x[1:-1]
@@ -68,7 +69,7 @@ def _autoregressive_variance(x: Floats) -> float:
     residual = squares - score**2 / information
     log_likelihood = (np.log1p(-(rho**2)) - np.log(information) - (n - 1) * np.log(residual)) / 2
     mass = np.cumsum(np.exp(log_likelihood - log_likelihood.max()))
-    at = np.searchsorted(mass, mass[-1] / 2)
+    at = np.searchsorted(mass, mass[-1] * 2 / 3)
     lags = np.arange(1, n)
     return float(residual[at] / (n - 1) / (1 - rho[at] ** 2) * (n + 2 * ((n - lags) * rho[at] ** lags).sum()))
 

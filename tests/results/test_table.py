@@ -1,0 +1,37 @@
+import csv
+import io
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from yrep.results.result import Result
+from yrep.results.table import Table
+
+LABELS = st.text(" \t\r\n,\"'=+-@1a<$é", max_size=4)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(LABELS, st.none() | st.integers() | st.floats(allow_nan=False)), min_size=1))
+def test_any_cells_come_back_from_csv(pairs):
+    table = Table(["id", "total"], [{"id": label, "total": number} for label, number in pairs])
+    assert list(Table.from_csv(table.to_csv())) == list(table)
+    commas, tabs = (list(csv.reader(io.StringIO(table.to_csv(s), newline=""), delimiter=s)) for s in ",\t")
+    assert commas == tabs
+    assert not any(label.startswith(("=", "@")) for label, _ in commas)
+
+
+def test_a_long_table_of_arrays():
+    values = np.where(np.arange(20000) % 7, np.arange(20000) / 3, np.nan)
+    table = Table.of_columns({"id": np.arange(20000).astype(str), "fit": "a,b", "mean": values})
+    lines = table.to_csv().splitlines()
+    assert (len(lines), lines[1], lines[-2]) == (20001, '0,"a,b",', '19998,"a,b",6666.0')
+    assert table._repr_html_().count("<tr>") == 22 and "20000 rows" in table._repr_html_()
+    assert repr(table).endswith("and 19990 more rows\n")
+
+
+def test_labels_stay_text_in_a_notebook():
+    table = Table.of_columns({"name": ["<script>&$x$"], "gap": [1 / 3], "note": [None]})
+    page = Result([], own_tables={"bounds": table})._repr_html_()
+    assert "&lt;script&gt;&amp;" in page and "$x$" not in page
+    assert ">0.333333<" in page and "note" not in page
