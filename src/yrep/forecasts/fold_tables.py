@@ -1,6 +1,6 @@
 """The train.csv and test.csv of a fold, which give back the values of the table that was split."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +13,8 @@ from yrep.inputs.tables import Table, read_table
 from yrep.language import labels
 from yrep.language.arrays import Array, Mask
 from yrep.language.spelling import guarded, unguarded
+
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -69,23 +71,21 @@ def _columns(table: Table) -> tuple[dict[str, Array], list[str]]:
     return columns, notes
 
 
-def _cells(values: Array) -> list[str]:
+def _cells(values: Array) -> Iterator[str]:
     """As R writes them, which R, pandas and spreadsheets all read: text in quotes, and NA among numbers."""
-    kind = values.dtype.kind
-    if kind == "U":
-        return list(map(cache(_quoted), values.tolist()))
-    if kind == "b":
-        return ["TRUE" if value else "FALSE" for value in values.tolist()]
-    missing = labels.is_missing(values)
+    kind, missing, quoted = values.dtype.kind, labels.is_missing(values), cache(_quoted)
     if kind == "M":
-        units = ("D", "s", "us")
-        unit = next(
-            (each for each in units if ((values == values.astype(f"M8[{each}]")) | missing).all()), "ns"
-        )
-        texts = np.datetime_as_string(values.astype(f"M8[{unit}]"))
-    else:
-        texts = labels.as_text(values)
-    return list(np.where(missing, "NA", texts).tolist())
+        coarse = (values.astype(f"M8[{unit}]") for unit in ("D", "s", "us"))
+        values = next((each for each in coarse if ((each == values) | missing).all()), values)
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        part, empty = (each[start : start + _ROWS_AT_ONCE] for each in (values, missing))
+        if kind == "U":
+            yield from map(quoted, part.tolist())
+        elif kind == "b":
+            yield from np.where(part, "TRUE", "FALSE").tolist()
+        else:
+            texts = np.datetime_as_string(part) if kind == "M" else labels.as_text(part)
+            yield from np.where(empty, "NA", texts).tolist()
 
 
 def _quoted(text: str) -> str:
