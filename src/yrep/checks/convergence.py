@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
 from yrep.checks.monte_carlo import split_chains
+from yrep.engine.blocks import BLOCK_VALUES
 from yrep.errors import counted
 from yrep.inputs.fit import Fit
 from yrep.inputs.streaming import DrawReader
 from yrep.inputs.variables import Variable
 from yrep.language import labels
-from yrep.language.arrays import Floats, Ints
+from yrep.language.arrays import Floats
 
 R_HAT_LIMIT = 1.01
 # Ranking is the costly step, so only the elements that look worst without it are ranked.
@@ -54,14 +56,15 @@ def diagnose(fit: Fit, parameters: Iterable[Variable], most_values: int) -> Conv
         most_values -= size
         n_examined += variable.width
         reader = DrawReader(variable)
-        draws = [reader.read(half).copy() for half in halves]
+        draws = np.empty((*halves.shape, variable.width))
+        for half, out in zip(halves, draws, strict=True):
+            out[...] = reader.read(half)
         scores = _suspicion(draws)
         for i in np.argsort(-scores, kind="stable")[:_RANKED]:
             if scores[i] > 0:
-                suspects.append((scores[i], variable, i, np.stack([half[:, i] for half in draws])))
+                suspects.append((scores[i], variable, i, draws[..., i].copy()))
         suspects = sorted(suspects, key=lambda suspect: -suspect[0])[:_RANKED]
-    scores_of: dict[int, Floats] = {}
-    ranked = [(rank_r_hat(draws, scores_of), variable, i) for _, variable, i, draws in suspects]
+    ranked = [(rank_r_hat(draws), variable, i) for _, variable, i, draws in suspects]
     r_hat, name = None, ""
     if ranked:
         r_hat, variable, i = max(ranked, key=lambda each: each[0])
@@ -69,46 +72,64 @@ def diagnose(fit: Fit, parameters: Iterable[Variable], most_values: int) -> Conv
     return Convergence(r_hat, name, n_examined, tuple(skipped), _divergences(fit))
 
 
-def _split_r_hat(halves: Iterable[Floats]) -> Floats:
-    """Of half chains that are each (draws, elements); NaN for a constant."""
-    means, squares = [], []
-    for half in halves:
-        means.append(half.mean(axis=0))
-        deviations = half - means[-1]
-        squares.append(np.einsum("i...,i...->...", deviations, deviations))
-    n = len(half)
-    return np.asarray(
-        np.sqrt((n - 1) / n + np.var(means, axis=0, ddof=1) * (n - 1) / np.mean(squares, axis=0))
-    )
+def _r_hat(means: Floats, squares: Floats, n: int) -> Floats:
+    """From the mean and the sum of squared deviations of each half chain of n draws; NaN for a constant."""
+    between = np.square(means - means.sum(axis=0) / len(means)).sum(axis=0) / (len(means) - 1)
+    return np.asarray(np.sqrt((n - 1) / n + between * (n - 1) * len(means) / squares.sum(axis=0)))
 
 
-def _suspicion(halves: list[Floats]) -> Floats:
-    """Plain R-hat of location and of scale; 0 where there is nothing to judge."""
-    centre = np.mean([half.mean(axis=0) for half in halves], axis=0)
-    scores = np.fmax(_split_r_hat(halves), _split_r_hat(np.abs(half - centre) for half in halves))
+def _suspicion(halves: Floats) -> Floats:
+    """Plain R-hat of location and of scale, of (half chains, draws, elements); 0 where there is nothing to judge."""
+    n_halves, n, width = halves.shape
+    # A matrix product would be as quick as einsum, but its last bits depend on BLAS's threads.
+    centre = np.einsum("hde->e", halves) / (n_halves * n)
+    means, squares = np.empty((2, 2, n_halves, width))
+    step = max(1, BLOCK_VALUES // (n * width))
+    for start in range(0, n_halves, step):
+        part = slice(start, start + step)
+        shifted = halves[part] - centre
+        for i, values in enumerate((shifted, np.abs(shifted))):
+            means[i, part] = np.einsum("hde->he", values) / n
+            values -= means[i, part, None]
+            squares[i, part] = np.einsum("hde,hde->he", values, values)
+    scores = np.fmax(*(_r_hat(*each, n) for each in zip(means, squares, strict=True)))
     # A constant that was computed, such as the diagonal of a correlation matrix, varies by rounding.
-    ends = np.abs(np.concatenate([half[:: len(half) // 4] for half in halves]) - centre).max(axis=0)
+    ends = np.abs(halves[:, :: n // 4] - centre).max(axis=(0, 1))
     return np.where(ends > 1e-12 * np.abs(centre), np.nan_to_num(scores, nan=1.0), 0)
 
 
-def rank_r_hat(draws: Floats, normal_scores: dict[int, Floats]) -> float:
+def rank_r_hat(draws: Floats) -> float:
     """The larger of bulk and folded rank-normalised R-hat (Vehtari et al., 2021), of (half chains, draws)."""
-    n = draws.size
-    if n not in normal_scores:
-        # Tied draws share their mean rank, which is a whole or half number.
-        shares = (np.arange(2, 2 * n + 1) / 2 - 3 / 8) / (n + 1 / 4)
-        normal_scores[n] = np.array(list(map(NormalDist().inv_cdf, shares.tolist())))
-    middle = np.sort(draws, axis=None)[[(n - 1) // 2, n // 2]].mean()
-    bulk, tail = (
-        _split_r_hat(normal_scores[n][_half_ranks(each)]) for each in (draws, np.abs(draws - middle))
-    )
-    return float(np.fmax(bulk, tail))
+    n, flat = draws.size, draws.ravel()
+    order = np.argsort(flat)
+    ordered = flat[order]
+    folded = np.abs(ordered - (ordered[(n - 1) // 2] + ordered[n // 2]) / 2)
+    # It falls and then rises, and a stable sort merges two such runs in one pass.
+    merged = np.argsort(folded, kind="stable")
+    scores = np.empty((2, n))
+    scores[0][order] = _normal_scores(ordered)
+    scores[1][order[merged]] = _normal_scores(folded[merged])
+    halves = scores.reshape(2, *draws.shape)
+    length, means = draws.shape[1], halves.mean(axis=2)
+    halves -= means[..., None]
+    return float(np.fmax(*_r_hat(means.T, np.einsum("ijk,ijk->ji", halves, halves), length)))
 
 
-def _half_ranks(values: Floats) -> Ints:
-    """Twice the mean rank from 0."""
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((2 * np.cumsum(counts) - counts - 1)[inverse]).reshape(values.shape)
+def _normal_scores(ordered: Floats) -> Floats:
+    """Tied draws share their mean rank, and NaNs tie with each other."""
+    n, table = len(ordered), _scores_of_ranks(len(ordered))
+    rises = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+    if rises.all():
+        return table[::2]
+    ends = np.concatenate([[0], np.flatnonzero(rises) + 1, [n]])
+    return np.repeat(table[ends[:-1] + ends[1:] - 1], np.diff(ends))
+
+
+@lru_cache(maxsize=4)
+def _scores_of_ranks(n: int) -> Floats:
+    """Of the ranks 1, 1.5, 2 and so on."""
+    shares = (np.arange(2, 2 * n + 1) / 2 - 3 / 8) / (n + 1 / 4)
+    return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))
 
 
 def _element(variable: Variable, flat: int) -> str:

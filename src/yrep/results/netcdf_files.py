@@ -14,12 +14,14 @@ from yrep.language.arrays import Array
 from yrep.language.axes import Axes
 from yrep.results.table import FORMAT_VERSION
 
+MARKS = {"generator": "yrep", "format_version": FORMAT_VERSION}
+
 
 @contextmanager
 def created(path: Path) -> Iterator[Any]:
     with netcdf.LOCK:
         root = netcdf.library().Dataset(path, "w")
-        root.setncatts({"generator": "yrep", "format_version": FORMAT_VERSION})
+        root.setncatts(MARKS)
     try:
         try:
             yield root

@@ -4,8 +4,8 @@ import csv
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import accumulate, groupby, islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,10 @@ import numpy as np
 
 from yrep.checks.convergence import Convergence
 from yrep.errors import YrepError, located
-from yrep.inputs import netcdf
 from yrep.results.examples import Examples
 from yrep.results.fingerprints import checksum, stamp
 from yrep.results.folder import JOURNAL, RUN_FILE
+from yrep.results.hdf5_groups import stored_file
 from yrep.results.parts import Batch
 from yrep.results.result import TABLES, FitResult, Result, StatisticValues
 from yrep.results.shelf import Shelf
@@ -25,6 +25,7 @@ from yrep.results.statistics_file import STATISTICS
 from yrep.results.table import FORMAT_VERSION, Table
 
 _OWN_KEYS = ("fit", "reference", "n_rep", "records", "convergence", "notes")
+_ARRAYS = ("n_draws", "observed", "observed_by_draw", "replicated")
 _DAMAGE = (
     OSError,
     ValueError,
@@ -94,23 +95,23 @@ def _read(folder: Path, record: dict[str, Any], shelf: Shelf) -> Result:
         if f"{name}.csv" in record["files"]
     }
     own: dict[str, Table] = {name: tables.pop(name) for name in ("compare", "bounds") if name in tables}
-    with netcdf.LOCK, ExitStack() as stack:
-        root = None
-        if STATISTICS in record["files"]:
-            root = stack.enter_context(netcdf.library().Dataset(folder / STATISTICS))
-            root.set_auto_mask(False)
-        groups = list(root.groups.values()) if root else []
-        layouts = record.get("layout") or _layouts_by_name(record["fits"], tables, groups)
+    with stored_file(folder / STATISTICS) if STATISTICS in record["files"] else nullcontext() as root:
+        names = root.variables if root else set()
+        n_groups = sum(name.startswith("examples_") for name in names)
+        groups = (root.group(f"examples_{i + 1}") for i in range(n_groups) if root)
+        owners = (root.group(f"examples_{i + 1}").getncattr("fit") for i in range(n_groups) if root)
+        layouts = record.get("layout") or _layouts_by_name(record["fits"], tables, owners)
+        arrays = {name: root[name] for name in _ARRAYS} if root else {}
         spans = {name: _spans(name, len(table), layouts) for name, table in tables.items()}
-        pvalues, remaining = tables.pop("pvalues", None), iter(groups)
+        pvalues = tables.pop("pvalues", None)
         fits = []
         for i, (entry, layout) in enumerate(zip(record["fits"], layouts, strict=True)):
-            statistics = _statistics(root, pvalues, spans["pvalues"][i], entry) if pvalues else []
+            statistics = _statistics(arrays, pvalues, spans["pvalues"][i], entry) if pvalues else []
             rows = [row for each in statistics for row in each.rows]
             shares = {name: table.take(spans[name][i]) for name, table in tables.items() if spans[name][i]}
             for name, columns in layout["columns"].items():
                 shares[name] = Table.of_columns({column: shares[name].column(column) for column in columns})
-            weights = root.variables.get(f"weights_{i + 1}") if root else None
+            weights = root[f"weights_{i + 1}"][...] if root and f"weights_{i + 1}" in names else None
             fit = FitResult(
                 entry["fit"],
                 entry["reference"],
@@ -122,9 +123,9 @@ def _read(folder: Path, record: dict[str, Any], shelf: Shelf) -> Result:
                 entry["notes"],
                 _convergence(entry["convergence"]),
                 [rows[at] for at in layout["tripped"]],
-                [Examples.read(group) for group in islice(remaining, layout["examples"])],
+                [Examples.read(group) for group in islice(groups, layout["examples"])],
                 shares,
-                None if weights is None else weights[...],
+                weights,
             )
             fits.append(shelf.lighter(fit))
     failures = [YrepError(**each) for each in record["failures"]]
@@ -139,11 +140,11 @@ def _spans(name: str, n_rows: int, layouts: Sequence[Mapping[str, Any]]) -> list
     return [range(*each) for each in pairwise(ends)]
 
 
-def _layouts_by_name(entries: Sequence[Any], tables: Mapping[str, Table], groups: Sequence[Any]) -> list[Any]:
+def _layouts_by_name(entries: Sequence[Any], tables: Mapping[str, Table], owners: Iterable[str]) -> list[Any]:
     """The first release recorded no layout. A fit that was given twice has half the rows with its name."""
     times = Counter(entry["fit"] for entry in entries)
     rows = {name: Counter(table.column("fit")) for name, table in tables.items()}
-    examples = Counter(group.getncattr("fit") for group in groups)
+    examples = Counter(owners)
     return [
         {
             "rows": {name: each[entry["fit"]] // times[entry["fit"]] for name, each in rows.items()},
@@ -156,13 +157,13 @@ def _layouts_by_name(entries: Sequence[Any], tables: Mapping[str, Table], groups
     ]
 
 
-def _statistics(root: Any, pvalues: Table, span: range, entry: Mapping[str, Any]) -> list[StatisticValues]:
+def _statistics(arrays: Any, pvalues: Table, span: range, entry: Mapping[str, Any]) -> list[StatisticValues]:
     if not span:
         return []
     place = slice(span.start, span.stop)
-    n_draws, fixed = root["n_draws"][place], root["observed"][place]
+    n_draws, fixed = arrays["n_draws"][place], arrays["observed"][place]
     by_draw, replicated = (
-        root[name][place, : n_draws.max()].T for name in ("observed_by_draw", "replicated")
+        arrays[name][place, : n_draws.max()].T for name in ("observed_by_draw", "replicated")
     )
     rows = [{**row, "notes": _notes(row["note"], entry["notes"])} for row in pvalues[place]]
     result = []

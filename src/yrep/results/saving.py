@@ -7,11 +7,11 @@ from typing import Any
 
 from yrep.results.fingerprints import Fingerprint, check_unchanged, checksum, fingerprint, stamps_of
 from yrep.results.folder import ResultFolder, result_folder
+from yrep.results.netcdf_files import MARKS
 from yrep.results.parts import Batch
 from yrep.results.provenance import account_of, circumstances
 from yrep.results.result import Result
 from yrep.results.statistics_file import STATISTICS, write_statistics
-from yrep.results.table import FORMAT_VERSION
 from yrep.spec.spec import Spec
 
 
@@ -49,12 +49,7 @@ def write_results(
         (staging / f"{name}.csv").write_bytes(table.to_csv().encode(errors="surrogateescape"))
     if any(fit.statistics or fit.examples for fit in result.fits):
         write_statistics(staging / STATISTICS, result)
-    record = {
-        "generator": "yrep",
-        "format_version": FORMAT_VERSION,
-        "check": result.check,
-        "command": command,
-    }
+    record = {**MARKS, "check": result.check, "command": command}
     record |= {**setting, "inputs": list({each["path"]: each for each in inputs}.values())}
     record |= account_of(result)
     if batch:

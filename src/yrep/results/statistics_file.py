@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from yrep.inputs import netcdf
 from yrep.language.arrays import Floats
 from yrep.language.axes import Axis
-from yrep.results.netcdf_files import created, define, write
+from yrep.results.hdf5_groups import new_file
+from yrep.results.netcdf_files import MARKS, define, write
 from yrep.results.result import Result
 
 STATISTICS = "statistics.nc"
@@ -20,14 +20,20 @@ def write_statistics(path: Path, result: Result) -> None:
     statistics = [each for fit in result.fits for each in fit.statistics]
     table = result.pvalues
     row, replicate = Axis("row", len(table)), Axis("replicate", max(len(fit.chains) for fit in result.fits))
-    with created(path) as root, netcdf.LOCK:
+    with new_file(path) as root:
+        root.setncatts(MARKS)
         for column in ("fit", "variable", "statistic", "group"):
-            write(root, column, (row,), np.array([each[column] for each in table]))
-        write(root, "observed", (row,), np.array([each["observed"] for each in table], float))
-        write(root, "n_draws", (row,), np.array([each["n_rep"] + each["n_undefined"] for each in table]))
+            write(root, column, (row,), np.array(table.column(column), str))
+        write(root, "observed", (row,), np.array(table.column("observed"), float))
+        write(
+            root,
+            "n_draws",
+            (row,),
+            np.array([len(s.replicated) for s in statistics for _ in s.rows], np.int64),
+        )
         replicated = define(root, "replicated", (row, replicate), "f8", fill_value=np.nan)
         # Rows that are never written take no room in a chunked variable.
-        chunks = (1, replicate.size)
+        chunks = (1, replicate.size) if row.size and replicate.size else None
         by_draw = define(
             root, "observed_by_draw", (row, replicate), "f8", fill_value=np.nan, chunksizes=chunks
         )
@@ -38,7 +44,7 @@ def write_statistics(path: Path, result: Result) -> None:
                 _write_rows(by_draw, start, each.observed)
             start += len(each.rows)
 
-        examples = [(fit, each) for fit in result.fits for each in fit.examples]
+        examples = ((fit, each) for fit in result.fits for each in fit.examples)
         for number, (fit, kept) in enumerate(examples, 1):
             group = root.createGroup(f"examples_{number}")
             group.setncatts({"fit": fit.fit})
