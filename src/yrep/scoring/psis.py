@@ -12,6 +12,8 @@ from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.efficiency import relative_efficiency
 
 SHORTEST_TAIL = 5
+# The tail is at most a fifth of the draws, rounded up.
+FEWEST_DRAWS = 5 * (SHORTEST_TAIL - 1) + 1
 # A log-likelihood that varies by less than this does so by rounding, and every weight is the same.
 _CONSTANT = 1e-10
 _LOG_TINY = math.log(np.finfo(np.float64).tiny)
@@ -88,7 +90,7 @@ def leave_out(log_likelihood: Floats, halves: Ints, with_weights: bool = False) 
         np.put_along_axis(errors, places, in_tail, axis=1)
     else:
         errors[:, first:] = in_tail
-    mcse = np.sqrt(np.log1p(np.einsum("ij,ij->i", errors, errors) / r_eff))
+    mcse = _log_error(errors, r_eff)
 
     # One draw cannot show that the likelihood is constant.
     k = np.where(varies | (n_draws == 1), k, np.nan)
@@ -145,3 +147,19 @@ def _sum_log1p(factors: Floats, values: Floats) -> Floats:
         products = np.einsum("rg,rv->rgv", factors[rows], values[rows])
         sums[rows] = np.einsum("rgv->rg", np.log1p(products, out=products))
     return sums
+
+
+@np.errstate(all="ignore")
+def weighted_density(log_density: Floats, weights: Floats, r_eff: Floats) -> tuple[Floats, Floats, Floats]:
+    """`elpd`, `lpd` and `mcse` of another density than the one whose reciprocal gave the weights."""
+    highest = log_density.max(axis=1)
+    highest[np.isneginf(highest)] = 0
+    density = np.exp(log_density - highest[:, None])
+    mean = np.einsum("ij,ij->i", weights, density)
+    errors = weights * (density / mean[:, None] - 1)
+    return highest + np.log(mean), highest + np.log(density.mean(axis=1)), _log_error(errors, r_eff)
+
+
+def _log_error(errors: Floats, r_eff: Floats) -> Floats:
+    """The standard error of the log of a mean, from each draw's share of its relative error."""
+    return np.asarray(np.sqrt(np.log1p(np.einsum("ij,ij->i", errors, errors) / r_eff)))

@@ -1,0 +1,1 @@
+"""Leave-one-out and leave-one-group-out, from the draws of one fit."""

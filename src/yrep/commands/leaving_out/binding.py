@@ -1,0 +1,139 @@
+"""A fit that is ready for leave-one-out: whatever is wrong with it or with the spec has been refused."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from yrep.commands.leaving_out.likelihood import likelihood_of
+from yrep.commands.leaving_out.outcomes import Search
+from yrep.errors import YrepError
+from yrep.inputs.draws import evenly_spaced, pair_draws
+from yrep.inputs.finding import POSTERIOR
+from yrep.inputs.fit import Fit
+from yrep.inputs.names import OutcomeScope
+from yrep.inputs.outcomes import Outcome
+from yrep.inputs.tables import Table
+from yrep.language.arrays import Ints
+from yrep.references.reference import Reference
+from yrep.references.stored import examine, stored_reference
+from yrep.references.supply import Supply
+from yrep.spec.spec import Spec
+
+if TYPE_CHECKING:
+    from yrep.model.setting import Setting
+
+
+@dataclass(frozen=True)
+class Replicates:
+    reference: Reference
+    # The position of each replicate's draw among those that are weighted.
+    draws: Ints
+
+
+class BoundFit:
+    def __init__(self, fit: Fit, spec: Spec, tables: Sequence[Table]) -> None:
+        self.fit, self._stride = fit, spec.draw_stride
+        search = Search(fit, spec, tables)
+        self.outcomes, self.notes, self.lacking = search.outcomes, search.notes, search.lacking
+        stored = list(search.stored.values())
+        generated = [*stored, *(outcome.replicates for outcome in self.outcomes)]
+        self.sampled = [each for each in search.finder.parameters.values() if each not in generated]
+        for variable in stored:
+            if not variable.n_draws * variable.width:
+                raise YrepError(f"{variable.describe()} is empty", "Save it again, with its values.")
+        leader = min(stored or self.sampled, key=lambda variable: variable.n_draws)
+        is_thinned = any(each.n_draws > leader.n_draws for each in self.sampled)
+        self.spec = spec = _for_leaving_out(spec, self.outcomes, is_thinned)
+        parameters = dict(search.finder.parameters)
+        # Using a draw twice adds nothing to an importance sample.
+        chosen = evenly_spaced(leader.n_draws, min(spec.n_rep or leader.n_draws, leader.n_draws))
+        self.supply = Supply(leader, chosen, (), parameters | {each.path: each for each in stored}, spec)
+
+        self.setting: Setting | None = None
+        self.verification: dict[str, object] = {}
+        scopes: list[OutcomeScope] = [OutcomeScope(o, self.outcomes, parameters, spec) for o in self.outcomes]
+        if spec.model or spec.recording or spec.simulate:
+            from yrep.commands.leaving_out.one_step import GivenData
+            from yrep.model import setting
+            from yrep.references.verification.verifier import Verifier
+
+            self.setting = setting.Setting(spec, self.outcomes, parameters, parameters, False, GivenData)
+            scopes = list(self.setting.model.scopes.values())
+        for scope in scopes:
+            scope.check()
+        self.likelihoods = [
+            likelihood_of(s, search.stored.get(s.outcome.name), self.setting, self.supply) for s in scopes
+        ]
+        if self.setting and spec.model:
+            verifier = Verifier(self.setting, fit, self.supply)
+            self.verification = verifier.run()
+            self.notes += verifier.notes
+
+    @property
+    def n_draws(self) -> int:
+        return len(self.supply.chains)
+
+    def replicates(self) -> Replicates | None:
+        """Of the outcomes that have them. The log score does not, so `lacking` only notes why others do not."""
+        spec, notes = self.spec, {}
+        usable = [each for each in self.outcomes if each.name not in self.lacking]
+        for outcome in usable:
+            try:
+                if outcome.observed is None:
+                    raise YrepError("there are no observed data")
+                if outcome.replicates:
+                    notes[outcome.name] = examine(outcome, self._paired([outcome])[0], spec)
+            except YrepError as error:
+                if spec.replicates:
+                    raise
+                self.lacking[outcome.name] = error.problem
+        if not (usable := [each for each in usable if each.name not in self.lacking]):
+            return None
+        supply, draws = self._paired(usable)
+        if self.setting:
+            from yrep.commands.leaving_out.one_step import OneStep
+            from yrep.references.simulated import simulated_reference
+
+            reference = simulated_reference(OneStep(self.setting), supply, usable)
+        else:
+            reference = stored_reference(POSTERIOR, usable, {}, replace(spec, n_rep=None))
+        saved = [pair for pair in reference.saved if pair[0].name not in self.lacking]
+        return Replicates(replace(reference, supply=supply, saved=saved, outcome_notes=notes), draws)
+
+    def _paired(self, outcomes: Sequence[Outcome]) -> tuple[Supply, Ints]:
+        """Stored replicates may be of fewer draws than the log-likelihood is, or of more."""
+        own, spec = self.supply, replace(self.spec, draw_stride=self._stride)
+        stored = [outcome.replicates for outcome in outcomes if outcome.replicates]
+        if not stored:
+            return own, np.arange(self.n_draws)
+        assert own.leader
+        leader = min(stored, key=lambda variable: variable.n_draws)
+        if leader.n_draws >= own.leader.n_draws:
+            stride = self._stride if leader.n_draws > own.leader.n_draws else None
+            chosen, draws = pair_draws(own.leader, leader, stride)[own.chosen], np.arange(self.n_draws)
+        else:
+            paired = pair_draws(leader, own.leader, self._stride)
+            chosen = np.flatnonzero(np.isin(paired, own.chosen))
+            draws = np.searchsorted(own.chosen, paired[chosen])
+        if not chosen.size:
+            raise YrepError(
+                f"none of the draws that --n-rep keeps has a replicate in {leader.path}", "Raise it."
+            )
+        return Supply(leader, chosen, outcomes, own.parameters, spec), draws
+
+
+def _for_leaving_out(spec: Spec, outcomes: Sequence[Outcome], is_thinned: bool) -> Spec:
+    """The fitted effects stay, and a record that `select` kept has its law given that it was kept."""
+    names = {"y", *(outcome.name for outcome in outcomes)}
+    recording = {
+        outcome: tuple(
+            replace(step, kind="truncate") if step.kind == "select" else step
+            for step in steps
+            if step.kind != "select" or names & {node.name for node in step.expressions[""].names()}
+        )
+        for outcome, steps in spec.recording.items()
+    }
+    stride = spec.draw_stride if is_thinned else None
+    return replace(spec, regenerate=(), population=None, recording=recording, draw_stride=stride)

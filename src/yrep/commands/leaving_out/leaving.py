@@ -1,0 +1,211 @@
+"""Leave-one-out of one fit, from start to finish."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from yrep.checks.convergence import diagnose
+from yrep.checks.plan import Plan
+from yrep.checks.predictions import Predictions, described, predictions_of
+from yrep.checks.replication import replicate
+from yrep.commands.leaving_out.binding import BoundFit, Replicates
+from yrep.commands.leaving_out.likelihood import Likelihood
+from yrep.commands.leaving_out.scoring import Estimated, diagnostics, evaluation_of, remarks
+from yrep.commands.leaving_out.together import with_joint_total
+from yrep.commands.leaving_out.units import Units, groups_of, records_of, sampler
+from yrep.commands.pipeline import Settings
+from yrep.commands.scored import scored_tables
+from yrep.commands.single_fit import CONVERGENCE_VALUES
+from yrep.errors import YrepError, listing
+from yrep.inputs.fit import Fit
+from yrep.inputs.tables import Table
+from yrep.results import table
+from yrep.results.examples import keep_examples
+from yrep.results.result import FitResult
+from yrep.scoring.evaluation import scoring_account
+from yrep.scoring.psis import FEWEST_DRAWS
+from yrep.spec.spec import Spec
+
+if TYPE_CHECKING:
+    from yrep.forecasts.left_out import LeftOutGroups
+
+_SERIES = (
+    "leave-one-out is no forecast for a series, since later records inform earlier ones: "
+    "use `yrep heldout` with `unit: future`"
+)
+_CONDITIONAL = "each group keeps its own fitted effects, so this is not the score of a new group"
+
+
+class Leaving:
+    """Once it is made, whatever is wrong with the fit, the spec or the options has been refused."""
+
+    def __init__(
+        self, fit: Fit, spec: Spec, tables: Sequence[Table], by: str | None = None, refit: bool = False
+    ) -> None:
+        self.bound = bound = BoundFit(fit, spec, tables)
+        self.spec, self.by, self.refit = bound.spec, by, refit
+        if bound.n_draws == 1 and not refit:
+            raise YrepError(
+                "there is one draw, and no weighting of it can leave a record out",
+                "Give a fit with posterior draws; or give the spec a `fit` step, and add --refit.",
+            )
+        self.notes = list(bound.notes)
+        if bound.n_draws < FEWEST_DRAWS and not refit:
+            self.notes.append(
+                f"{bound.n_draws} draws are too few to smooth the weights or to estimate Pareto k"
+            )
+        self.new_effects: LeftOutGroups | None = None
+        # The outcomes that are left out together.
+        if by is None:
+            sets: dict[object, list[Likelihood]] = {}
+            for each in bound.likelihoods:
+                sets.setdefault(each.alike, []).append(each)
+            self.sets = [records_of(each) for each in sets.values()]
+            self.notes += [_SERIES] * any(each.is_series for each in bound.likelihoods)
+        else:
+            self.sets = [groups_of(bound.likelihoods, by)]
+            if spec.conditional_effects or spec.heldout.conditional_effects:
+                self.notes.append(_CONDITIONAL)
+            else:
+                self.new_effects = self._new_effects(self.sets[0])
+        self.replicates = self._replicates()
+
+    def _new_effects(self, units: Units) -> "LeftOutGroups":
+        bound, spec = self.bound, self.spec
+        if lacking := [name for name in units.names if name not in spec.model]:
+            raise YrepError(
+                f"to leave out a whole `{self.by}`, its own effects must be integrated out, "
+                f"and that needs the model of {listing(f'`{name}`' for name in lacking)}",
+                "Restate the `model:` in a spec. If the groups have no effects of their own, or are to keep "
+                "them, set `conditional_effects: true`.",
+            )
+        from yrep.forecasts.left_out import LeftOutGroups
+        from yrep.model.setting import Setting
+
+        assert bound.setting
+        saved, outcomes = bound.setting.model.saved, [replace(o, replicates=None) for o in bound.outcomes]
+        fitted = Setting(replace(spec, replicates={}, simulate=None), outcomes, saved, saved, False)
+        return LeftOutGroups(fitted, units.codes[0][units.likelihoods[0].unit_of], bound.supply)
+
+    def _replicates(self) -> Replicates | None:
+        if self.new_effects:
+            return Replicates(self.new_effects.reference(), np.arange(self.bound.n_draws))
+        return self.bound.replicates()
+
+    def run(self, settings: Settings) -> FitResult:
+        bound, spec, jobs = self.bound, self.spec, settings.jobs
+        n_passes = len(bound.likelihoods) + sum(len(units.names) > 1 for units in self.sets)
+        advance = settings.advance
+
+        def estimated(units: Units) -> Estimated:
+            share = (lambda done: advance(done / n_passes)) if advance else None
+            found = Estimated(units, sampler(bound, units, self.new_effects, jobs, share))
+            if self.refit:
+                from yrep.commands.leaving_out.refitting import refit_unreliable
+
+                refit_unreliable(bound, found, jobs)
+            return found
+
+        convergence = diagnose(bound.fit, bound.sampled, CONVERGENCE_VALUES)
+        notes = [*self.notes, *convergence.notes]
+        predictions, result = self._replicated(settings)
+        draws = self.replicates.draws if self.replicates else None
+        several = len(bound.likelihoods) > 1
+        evaluations, singles, found = {}, {}, {}
+        for units in self.sets:
+            prefix = f"{units.names[0]}/" if len(self.sets) > 1 else ""
+            for likelihood, codes in zip(units.likelihoods, units.codes, strict=True):
+                name = likelihood.name
+                singles[name] = own = estimated(replace(units, likelihoods=[likelihood], codes=[codes]))
+                evaluations[name] = each = evaluation_of(
+                    own, predictions.pop(name), draws, spec, prefix, jobs
+                )
+                own.importance.release()
+                found[name] = diagnostics([own])
+                each.mcse[name, "log", own.scope] = found[name]["mcse"]
+                each.notes[name, "log", own.scope][:0] = remarks([own], found[name], name * several)
+                if name in bound.lacking and not self.new_effects:
+                    each.notes[name, "log", own.scope].append(f"no PIT or calibration: {bound.lacking[name]}")
+        unit = "group" if self.by else "observation"
+        ordered = [evaluations[each.name] for each in bound.likelihoods]
+        k_limit = next(iter(singles.values())).importance.k_limit
+        tables = scored_tables(bound.fit.name, ordered, unit, notes, k_limit=k_limit)
+        if any(len(units.names) > 1 for units in self.sets):
+            parts = [
+                estimated(units) if len(units.names) > 1 else singles[units.names[0]] for units in self.sets
+            ]
+            for part in parts:
+                part.importance.estimate(jobs)
+            found["/".join(each.variable for each in ordered)] = total = diagnostics(parts)
+            tables = with_joint_total(tables, parts, singles, total, [*remarks(parts, total), *notes])
+        tables["calibration"] = self._noted(tables["calibration"])
+        scoring = scoring_account("loo", unit, spec, ordered, by=self.by, joint=self.by)
+        return replace(
+            result,
+            reference=self._label(),
+            account={**self._account(found), **bound.verification, "scoring": scoring, "loo": found},
+            notes=notes,
+            convergence=convergence,
+            tables=tables,
+        )
+
+    def _replicated(self, settings: Settings) -> tuple[dict[str, Predictions], FitResult]:
+        bound, spec = self.bound, self.spec
+        predictions = {each.name: described(each.scope, spec) for each in bound.likelihoods}
+        n_records = {each.name: each.scope.records.size for each in bound.likelihoods}
+        result = FitResult(
+            bound.fit.name, "", {}, False, bound.supply.chains, n_records, [], [], None, [], []
+        )
+        if self.replicates is None:
+            return predictions, result
+        reference, taps = self.replicates.reference, []
+        for scope in reference.scopes:
+            if any(outcome.name == scope.outcome.name for outcome, _ in reference.saved):
+                predictions[scope.outcome.name], own = predictions_of(reference, scope, spec, settings.jobs)
+                taps += own
+        if settings.keep_examples:
+            examples, tap = keep_examples(reference, spec, every=False)
+            result, taps = replace(result, examples=examples), [*taps, tap]
+        if taps:
+            replicate(Plan(reference, replace(spec, statistics=())), settings.jobs, taps)
+        return predictions, replace(result, chains=reference.supply.chains, simulated=reference.simulated)
+
+    def _noted(self, calibration: table.Table) -> table.Table:
+        """What can mislead in the replicates matters to the PIT alone."""
+        notes = self.replicates.reference.outcome_notes if self.replicates else {}
+        rows = [
+            {**row, "note": "; ".join(filter(None, [row["note"], *notes.get(row["variable"], ())]))}
+            for row in calibration
+        ]
+        return table.Table(calibration.columns, rows)
+
+    def _label(self) -> str:
+        left = f"leave-one-{self.by}-out" if self.by else "leave-one-out"
+        effects = ", with new effects" if self.new_effects and self.new_effects.new else ""
+        return f"{left} by Pareto-smoothed importance sampling{effects}"
+
+    def _account(self, found: dict[str, Any]) -> dict[str, Any]:
+        bound, noun = self.bound, f"each {self.by}" if self.by else "each record"
+        sources = [
+            each.stored.path
+            if each.stored and not self.new_effects
+            else f"the model's density of {each.name}"
+            for each in bound.likelihoods
+        ]
+        new = self.new_effects.new if self.new_effects else []
+        redrawn = [f"{listing(new)}, for the group that is left out"] * bool(new)
+        if self.replicates and (
+            simulated := [o.name for o, _ in self.replicates.reference.saved if not o.replicates]
+        ):
+            redrawn.append(f"the outcome {listing(simulated)}, for the PIT")
+        refitted = dict.fromkeys(label for each in found.values() for label in each["refitted"])
+        return {
+            "kept": f"The posterior, {bound.supply.describe()}, weighted for {noun} by the reciprocal of "
+            f"{listing(sources)}.",
+            "redrawn": "; ".join(redrawn) + "." if redrawn else "Nothing.",
+            "refitted": f"The model, without each of {listing(refitted, 30)}." if refitted else "Nothing.",
+            "assumed": f"That the likelihood is a product with one factor for {noun}, and that the draws cover "
+            "the posterior without that factor, which Pareto k checks.",
+        }

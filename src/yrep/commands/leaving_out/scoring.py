@@ -1,0 +1,168 @@
+"""From importance weights to the rows of the tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from yrep.checks.pointwise import POINTWISE_COLUMNS
+from yrep.checks.predictions import Predictions
+from yrep.commands.leaving_out.importance import Importance
+from yrep.commands.leaving_out.likelihood import Likelihood
+from yrep.commands.leaving_out.units import Units
+from yrep.errors import YrepError, counted, listing
+from yrep.language import labels
+from yrep.language.arrays import Array, Floats, Ints
+from yrep.scoring.evaluation import Blocks, Evaluation, LogScores, evaluate
+from yrep.scoring.scale import Scale
+from yrep.scoring.scores import asked_scores
+from yrep.spec.spec import Spec
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """Some units, and what leaving each out gives."""
+
+    units: Units
+    importance: Importance
+
+    @property
+    def scope(self) -> str:
+        return "joint" if self.units.by or self.units.likelihoods[0].is_vector else "pointwise"
+
+    def total(self, values: Floats) -> float:
+        return float((values * self.units.copies)[self.importance.scored].sum())
+
+
+def diagnostics(parts: Sequence[Estimated]) -> dict[str, Any]:
+    """Of the log score of all these units, for run.json."""
+    each = [part.importance for part in parts]
+    k = np.concatenate([one.pareto_k[~np.isnan(one.pareto_k)] for one in each])
+    errors = [(part.importance.mcse * part.units.copies)[part.importance.scored] for part in parts]
+    return {
+        "p_loo": sum(part.total(part.importance.lpd - part.importance.elpd) for part in parts),
+        "mcse": float(np.linalg.norm(np.concatenate(errors))),
+        "k_threshold": max(each[0].k_limit, 0),
+        "largest_k": None if not k.size else float(k.max()) if np.isfinite(k.max()) else "inf",
+        "high_k": [
+            label for part in parts for label in part.units.labels[part.importance.unreliable].tolist()
+        ],
+        "refitted": [
+            label for part in parts for label in part.units.labels[part.importance.refitted].tolist()
+        ],
+        "median_r_eff": float(np.median(np.concatenate([one.r_eff[one.scored] for one in each]))),
+    }
+
+
+def remarks(parts: Sequence[Estimated], found: dict[str, Any], variable: str = "") -> list[str]:
+    """`found` is their diagnostics. `variable` is named where the note may stand beside another's."""
+    notes = [f"p_loo{variable and f' of {variable}'} is {found['p_loo']:.3g}"]
+    noun = "group" if parts[0].units.by else "record"
+    if refitted := found["refitted"]:
+        notes.append(f"refitted without each of {counted(len(refitted), noun)} ({listing(refitted, 4)})")
+    if found["high_k"]:
+        notes.append("--refit, or `yrep heldout --folds`, gives exact values where k is high")
+    constant = [part.units.labels[part.importance.constant] for part in parts]
+    if n := sum(map(len, constant)):
+        shown = listing(np.concatenate(constant), 4)
+        notes.append(f"the log-likelihood is the same in every draw for {counted(n, noun)} ({shown})")
+    return notes
+
+
+def evaluation_of(
+    estimated: Estimated,
+    predictions: Predictions,
+    draws: Ints | None,
+    spec: Spec,
+    prefix: str,
+    jobs: int | None,
+) -> Evaluation:
+    """Of one outcome. `draws` has the draw of each replicate, and `prefix` goes before each unit's label."""
+    units, importance = estimated.units, estimated.importance
+    (likelihood,), (codes,) = units.likelihoods, units.codes
+    terms = likelihood.unit_of[predictions.records]
+    of_record, in_blocks = codes[terms], estimated.scope == "joint"
+    unit_labels = np.strings.add(prefix, units.labels[of_record] if in_blocks else predictions.ids)
+    blocks = None
+    if in_blocks:
+        k = {"pareto_k": importance.pareto_k}
+        blocks = Blocks(of_record, units.labels, np.strings.add(prefix, units.labels), k)
+    spec, notes = _with_possible_scores(spec, predictions, in_blocks)
+    weighting = None
+    if predictions.replicates and draws is not None:
+        weighting = importance.weighting(of_record, draws, jobs)
+    else:
+        importance.estimate(jobs)
+    # The weighting may not have filled the estimates yet, and where it fills them they are in this order.
+    in_order = len(of_record) == len(units.labels) and labels.counts_from(of_record, 0)
+    elpd, k_of_record = (
+        each if in_order else each[of_record] for each in (importance.elpd, importance.pareto_k)
+    )
+    if predictions.observed is None:
+        evaluation = _without_data(predictions, blocks, unit_labels, elpd, importance, spec)
+    else:
+        log = LogScores(None, importance.elpd) if in_blocks else LogScores(elpd)
+        try:
+            evaluation = evaluate(
+                replace(
+                    predictions, observed=np.where(likelihood.scored[terms], predictions.observed, np.nan)
+                ),
+                unit_labels,
+                spec,
+                jobs,
+                log=replace(log, has_density=_has_density(likelihood, predictions)),
+                blocks=blocks,
+                weighting=weighting,
+            )
+        finally:
+            importance.refuse_faults()
+        if (predictions.present & ~likelihood.scored[terms]).any():
+            evaluation.parts[0]["observed"] = (
+                Scale(spec.scale, predictions).observed if spec.scale else predictions.observed
+            )
+    evaluation.parts[0]["pareto_k"] = np.where(likelihood.scored[terms], k_of_record, np.nan)
+    for own in evaluation.notes.values():
+        own += likelihood.notes
+    evaluation.notes[likelihood.name, "log", estimated.scope] += notes
+    return evaluation
+
+
+def _has_density(likelihood: Likelihood, predictions: Predictions) -> Any:
+    known = likelihood.has_density
+    return known[predictions.records] if isinstance(known, np.ndarray) else known
+
+
+def _with_possible_scores(spec: Spec, predictions: Predictions, in_blocks: bool) -> tuple[Spec, list[str]]:
+    """The spec's scores are meant for `heldout` too, so one that leaving out cannot give is only noted."""
+    names, notes = ["log"], []
+    for score in asked_scores(spec):
+        if score.name == "log":
+            continue
+        if not predictions.replicates:
+            notes.append(f"no {score.name} score, for want of replicates")
+        elif score.of_blocks and not in_blocks:
+            notes.append(f"no {score.name} score, which needs --by")
+        else:
+            names.append(score.name)
+    return replace(spec, heldout=replace(spec.heldout, scores=tuple(names))), notes
+
+
+def _without_data(
+    predictions: Predictions,
+    blocks: Blocks | None,
+    units: Array,
+    elpd: Floats,
+    importance: Importance,
+    spec: Spec,
+) -> Evaluation:
+    name = predictions.variable
+    if spec.scale:
+        problem = f"`scale` needs the observed values of `{name}`, and the fit has none"
+        raise YrepError(problem, "Give them with --data.", where=spec.where("scale"))
+    known = {"variable": name, "scope": "pointwise", "id": predictions.ids}
+    parts = [dict.fromkeys(POINTWISE_COLUMNS) | known | {"log": None if blocks else elpd, "unit": units}]
+    if blocks:
+        known = {"variable": name, "scope": "joint", "id": blocks.labels, "unit": blocks.units}
+        parts.append(known | {"log": importance.elpd, **blocks.columns})
+    return Evaluation(name, parts, {}, {(name, "log", str(parts[-1]["scope"])): []}, "unknown")
