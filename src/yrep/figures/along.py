@@ -1,0 +1,167 @@
+"""The outcome along a predictor or time: record by record, and in bins."""
+
+import numpy as np
+
+from yrep.errors import counted
+from yrep.figures import estimates, marks
+from yrep.figures.chart import (
+    BAND,
+    DATA_LINE,
+    DATA_POINT,
+    FLAGGED,
+    INTERVAL,
+    MIDDLE,
+    REPLICATE_POINT,
+    Chart,
+    Mark,
+    styled,
+)
+from yrep.figures.distributions import band_name
+from yrep.figures.estimates import Envelope
+from yrep.figures.groups import MOST_ROWS
+from yrep.figures.scales import Scale, labelled, placed, scale_of
+from yrep.figures.subjects import Panel, Results, Subject, Unavailable, subject_of
+from yrep.figures.words import percent
+from yrep.inputs.draws import evenly_spaced
+from yrep.language import labels
+from yrep.language.arrays import Array, Floats
+
+_MOST_INTERVALS = 300
+
+
+def _predictions(subject: Subject, with_design: bool) -> tuple[Floats, Envelope, str]:
+    """The data, each record's interval, and a sentence on where the intervals are from."""
+    if subject.has("q05") and (subject.aligned or not with_design):
+        limits = (subject.pointwise(column) for column in ("q05", "q50", "q95"))
+        return subject.pointwise("observed"), Envelope(*limits, 0.9), ""  # type: ignore[call-arg]
+    source = (
+        f" The intervals are from {counted(len(subject.sides) - 1, 'replicate')}; --pointwise uses them all."
+    )
+    return subject.sides[0], estimates.envelope(subject.sides[1:]), source
+
+
+def _finding(observed: Floats, inside: Envelope) -> str:
+    n = int((~np.isnan(observed + inside.low)).sum())
+    if not n:
+        return f"The intervals of {counted(len(observed), 'record')}, with no data to compare."
+    outside = int(inside.excludes(observed).sum())
+    return f"{outside} of {counted(n, 'record')} ({percent(outside / n)}) lie outside their {inside.level:.0%} intervals."
+
+
+def _key(observed: Floats, inside: Envelope) -> dict[str, Mark]:
+    if np.isnan(observed).all():
+        return {}
+    return {"data": DATA_POINT, **({"outside": FLAGGED} if inside.excludes(observed).any() else {})}
+
+
+def _dodged(x: Floats, scale: Scale) -> Floats:
+    """Records at one value are set side by side, within half the gap to the next value."""
+    spaced = scale.forward(x)
+    distinct, codes, counts = np.unique(spaced, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(codes, kind="stable")) - (counts.cumsum() - counts)[codes]
+    view = np.diff(scale.forward([scale.low, scale.high]))[0]
+    room = 0.6 if scale.kind == "labels" else min(0.6 * np.diff(distinct).min(initial=np.inf), 0.07 * view)
+    return scale.inverse(spaced + room * ((rank + 0.5) / counts[codes] - 0.5))
+
+
+@styled
+def intervals(
+    results: Results | Subject,
+    predictor: str | None = None,
+    *,
+    facets: bool = True,
+    variable: str | None = None,
+    fit: str | int | None = None,
+) -> Chart:
+    """Each record's predictive interval and observed value, along a predictor or else in the records' order."""
+    subject = subject_of(results, fit, variable)
+    observed, inside, source = _predictions(subject, predictor is not None)
+    n, fits_design = len(observed), bool(source) or subject.aligned
+    if predictor is not None:
+        label, column = subject.predictor(predictor)
+        x, scale = placed(column)
+    else:
+        label, x, scale = "record", np.arange(float(n)), Scale(0, max(1, n - 1), "whole")
+        ids = subject.design.ids if source else subject.pointwise("id")
+        if n <= MOST_ROWS:
+            scale = labelled(labels.as_text(np.arange(n) if ids is None else ids).tolist())
+    panels, left_out = subject.panels(facets and fits_design, n)
+    chart = Chart([panel.name for panel in panels])
+    most, drawn = _MOST_INTERVALS // min(len(panels), 3), []
+    for panel in panels:
+        records = panel.records[~np.isnan(x[panel.records]) & ~np.isnan(inside.middle[panel.records])]
+        drawn.append(records[evenly_spaced(len(records), most)] if len(records) > most else records)
+    every = np.concatenate(drawn)
+    y = scale_of(np.r_[inside.low[every], inside.high[every]], observed[every])
+    for axes, records in zip(chart.panels, drawn, strict=True):
+        at = _dodged(x[records], scale)
+        thin = {
+            **INTERVAL,
+            "linewidth": float(np.clip(150 / max(1, len(records)) / len(panels) ** 0.5, 0.6, 3)),
+        }
+        marks.lines(axes, at[:, None], y.clip(np.c_[inside.low, inside.high][records]), thin)
+        marks.points(axes, at, y.clip(inside.middle[records]), {**REPLICATE_POINT, "markersize": 2.2})
+        marks.flagged_points(axes, at, y.clip(observed[records]), inside.excludes(observed)[records])
+    chart.scale(scale, y)
+    reading = (
+        f"About {1 - inside.level:.0%} of the points may fall outside their intervals by chance; "
+        f"look for more than that, for points far out, and for stretches where they lie to one side.{source}{left_out}"
+    )
+    if any(len(panel.records) > most for panel in panels):
+        reading += f" Drawn are {len(every)} of {n} records, evenly spaced."
+    key = {band_name(inside.level): INTERVAL, "median": REPLICATE_POINT, **_key(observed, inside)}
+    axis_labels = (scale.label(label), y.label(subject.variable))
+    title = f"{subject.variable} by {label}"
+    return chart.finish(title, axis_labels, key, reading=reading, finding=_finding(observed, inside))
+
+
+def _paths(subject: Subject, column: Array, facets: bool) -> tuple[list[Panel], str]:
+    panels, left_out = subject.panels(facets, len(column), by_series=True)
+    if any(labels.repeated(column[panel.records]).size for panel in panels):
+        remedy = "Name the column that tells the series apart with `series:` in the spec, or draw intervals."
+        raise Unavailable("a ribbon needs one record at each time in each panel", remedy)
+    return panels, left_out
+
+
+@styled
+def ribbon(
+    results: Results | Subject,
+    predictor: str | None = None,
+    *,
+    facets: bool = True,
+    variable: str | None = None,
+    fit: str | int | None = None,
+) -> Chart:
+    """The data and the predictive interval along time, with a panel for each series."""
+    subject = subject_of(results, fit, variable)
+    label, column = subject.predictor(predictor)
+    observed, inside, source = _predictions(subject, True)
+    panels, left_out = _paths(subject, column, facets)
+    x, scale = placed(column)
+    every = np.concatenate([panel.records for panel in panels])
+    y = scale_of(np.r_[inside.low[every], inside.high[every]], observed[every])
+    chart = Chart([panel.name for panel in panels])
+    for axes, panel in zip(chart.panels, panels, strict=True):
+        records = panel.records[np.argsort(x[panel.records])]
+        at, (data, low, middle, high) = (
+            x[records],
+            y.clip([each[records] for each in (observed, inside.low, inside.middle, inside.high)]),
+        )
+        outside = inside.excludes(observed)[records]
+        marks.band(axes, at, low, high)
+        marks.lines(axes, at, middle, {**MIDDLE, "linewidth": 0.9})
+        marks.lines(axes, at, data, {**DATA_LINE, "linewidth": 1.1 if len(at) < 300 else 0.5})
+        marks.points(axes, at[outside], data[outside], FLAGGED, len(every))
+        if len(at) == 1:
+            marks.lines(axes, at, [low[0], high[0]], BAND)
+            marks.points(axes, at, data, DATA_POINT)
+    chart.scale(scale, y)
+    key = {band_name(inside.level): BAND, "median": MIDDLE, **_key(observed, inside)}
+    key |= {"data": DATA_LINE} if "data" in key else {}
+    reading = (
+        "Look for runs of the data on one side of the median, or outside the ribbon: they show a trend or a "
+        f"dependence that the model lacks.{source}{left_out}"
+    )
+    axis_labels = (scale.label(label), y.label(subject.variable))
+    title = f"{subject.variable} along {label}"
+    return chart.finish(title, axis_labels, key, reading=reading, finding=_finding(observed, inside))

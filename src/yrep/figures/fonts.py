@@ -1,0 +1,69 @@
+"""The width of text, without laying it out, and fonts for the glyphs that Matplotlib's own lacks."""
+
+from functools import cache
+
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
+
+from yrep.figures.words import printable, shortened
+
+# It ships with Matplotlib, and is wider than the fonts that a browser would put in its place.
+FONT = "DejaVu Sans"
+
+
+@cache
+def _font() -> FT2Font:
+    font = FT2Font(
+        font_manager.findfont(font_manager.FontProperties(FONT, "normal", "normal", "normal", "normal"))
+    )
+    font.set_size(100, 72)
+    return font
+
+
+@cache
+def _advance(character: str) -> float:
+    font, code = _font(), ord(character)
+    return font.load_char(code).linearHoriAdvance / 65536 / 100 if font.get_char_index(code) else 1.15
+
+
+def text_width(text: str, size: float) -> float:
+    return size * sum(map(_advance, text))
+
+
+def fitted(text: str, room: float, size: float) -> str:
+    """Shortened to the room that there is, in points."""
+    text = shortened(text, 120)
+    attempts = (shortened(text, most) for most in range(len(text), 2, -1))
+    return next((each for each in attempts if text_width(each, size) <= room), text[:3])
+
+
+def wrapped(text: str, room: float, size: float) -> list[str]:
+    """At most two lines."""
+    words = printable(text).split(" ")
+    count = next(
+        (n for n in range(min(len(words), 30), 1, -1) if text_width(" ".join(words[:n]), size) <= room), 1
+    )
+    return [fitted(line, room, size) for line in (" ".join(words[:count]), " ".join(words[count:])) if line]
+
+
+def families(text: str) -> list[str]:
+    """The usual font, then an installed one for each glyph that it lacks."""
+    lacking = (_family_with(c) for c in text if not _font().get_char_index(ord(c)))
+    return [FONT, *dict.fromkeys(filter(None, lacking)), "sans-serif"]
+
+
+@cache
+def _family_with(character: str) -> str:
+    return next((name for name, glyphs in _installed() if ord(character) in glyphs), "")
+
+
+@cache
+def _installed() -> list[tuple[str, set[int]]]:
+    fonts = []
+    for entry in sorted(font_manager.fontManager.ttflist, key=lambda entry: (entry.name, entry.fname)):
+        if entry.style == "normal" and entry.weight == 400 and "Last Resort" not in entry.name:
+            try:
+                fonts.append((entry.name, set(FT2Font(entry.fname).get_charmap())))
+            except (OSError, RuntimeError):
+                continue
+    return fonts

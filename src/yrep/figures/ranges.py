@@ -1,0 +1,56 @@
+"""The admissible ranges of `bounds`."""
+
+import numpy as np
+
+from yrep.checks.bounds import INCOMPATIBLE
+from yrep.errors import counted, listing
+from yrep.figures import marks
+from yrep.figures.chart import BAR, DATA_LINE, FLAGGED, Chart, styled
+from yrep.figures.groups import MOST_ROWS, rows_chart
+from yrep.figures.scales import Scale, scale_of
+from yrep.figures.subjects import Results, chosen, result_of
+from yrep.language.arrays import Floats
+
+_LIMITS = ("predicted_lower", "predicted_upper", "observed_lower", "observed_upper")
+
+
+@styled
+def admissible_ranges(results: Results, name: str | None = None) -> Chart:
+    """The predicted and the observed range of each record, for one of the spec's `bounds`."""
+    table = result_of(results).bounds
+    name = chosen(name, list(dict.fromkeys(table.column("name"))), "name")
+    own = np.array(table.column("name"), object) == name
+    limits = np.array([table.column(column) for column in _LIMITS], float).T[own]
+    records = np.array([record or name for record in table.column("record")], object)[own]
+    apart = (np.array(table.column("verdict"), object) == INCOMPATIBLE)[own]
+    scale = scale_of(limits, limits)
+    shown, at = scale.clip(limits), np.arange(len(limits), dtype=float)
+    in_rows = len(at) <= MOST_ROWS
+    if in_rows:
+        chart, labels = rows_chart(records.tolist(), scale), (scale.label(name), "")
+    else:
+        chart, labels = Chart(), ("record", scale.label(name))
+        chart.scale(Scale(0, len(at) - 1, "whole"), scale)
+
+    def ordered(values: Floats, places: Floats) -> tuple[Floats, Floats]:
+        return (values, places) if in_rows else (places, values)
+
+    (panel,), width = chart.panels, 8 if in_rows else float(np.clip(200 / len(at), 0.6, 6))
+    # A range of no width must still be seen.
+    thin = np.diff(scale.forward([scale.low, scale.high]))[0] * np.array([-0.003, 0.003])
+    predicted, observed = (scale.inverse(scale.forward(each) + thin) for each in (shown[:, :2], shown[:, 2:]))
+    marks.lines(panel, *ordered(predicted, at[:, None]), {**BAR, "linewidth": width})
+    marks.lines(panel, *ordered(observed, at[:, None]), {**DATA_LINE, "linewidth": max(0.5, width / 3.5)})
+    gaps = (np.maximum(shown[:, 0], shown[:, 2]) + np.minimum(shown[:, 1], shown[:, 3])) / 2
+    marks.points(panel, *ordered(gaps[apart], at[apart]), {**FLAGGED, "zorder": 3}, len(at))
+    reading = (
+        "Ranges that do not meet are incompatible: the prediction, the observation or a stated error is wrong. "
+        "Ranges that overlap prove nothing."
+    )
+    return chart.finish(
+        f"Admissible ranges of {name}",
+        labels,
+        {"predicted": BAR, "observed": DATA_LINE} | ({"gap: incompatible": FLAGGED} if apart.any() else {}),
+        reading=reading + " A range with no end runs to the edge." * bool(np.isinf(limits).any()),
+        finding=f"Of {counted(len(at), 'record')}, these are incompatible: {listing(records[apart])}.",
+    )

@@ -1,0 +1,232 @@
+"""What a figure is of: one fit of some results, and one of its outcomes or statistics."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from yrep.errors import YrepError, listing, suggestion
+from yrep.figures.estimates import bins_along
+from yrep.figures.words import numbers
+from yrep.language import labels
+from yrep.language.arrays import Array, Floats, Ints
+from yrep.results.design import MOST_LEVELS, Design, joined
+from yrep.results.examples import Examples
+from yrep.results.reading import read_result
+from yrep.results.result import FitResult, Result
+
+Results = Result | str | os.PathLike[str]
+MOST_PANELS = 12
+
+
+class Unavailable(YrepError):
+    """The results lack what a figure needs."""
+
+
+class Panel(NamedTuple):
+    name: str
+    records: Ints
+
+
+def result_of(results: Results) -> Result:
+    return results if isinstance(results, Result) else read_result(results)
+
+
+def fit_of(result: Result, fit: str | int | None) -> FitResult:
+    """By its name or its position."""
+    names = [each.fit for each in result.fits]
+    if isinstance(fit, int) and -len(names) <= fit < len(names):
+        return result.fits[fit]
+    return result.fits[names.index(chosen(None if fit is None else str(fit), names, "fit"))]
+
+
+def chosen(name: str | None, names: Sequence[str], noun: str) -> str:
+    """A name can be left out where there is only one."""
+    if not names:
+        raise Unavailable(
+            f"these results have no {noun}", "Draw a figure that suits the command that made them."
+        )
+    if name is None and len(names) > 1:
+        raise YrepError(
+            f"these results have more than one {noun}", f"Give `{noun}=` one of {listing(names)}."
+        )
+    if name is not None and name not in names:
+        raise YrepError(f"these results have no {noun} `{name}`", suggestion(name, names, "They have"))
+    return names[0] if name is None else name
+
+
+def variables_of(fit: FitResult) -> list[str]:
+    listed = fit.tables["pointwise"].column("variable") if "pointwise" in fit.tables else []
+    return list(dict.fromkeys([*(each.variable for each in fit.examples), *listed]))
+
+
+def subject_of(results: "Results | Subject", fit: str | int | None, variable: str | None) -> "Subject":
+    if isinstance(results, Subject):
+        return results
+    result = result_of(results)
+    one = fit_of(result, fit)
+    return Subject(result, one, chosen(variable, variables_of(one) or list(one.n_records), "variable"))
+
+
+class Subject:
+    """One outcome of one fit."""
+
+    def __init__(self, result: Result, fit: FitResult, variable: str) -> None:
+        self.result, self.fit, self.variable = result, fit, variable
+        self.kept = next((each for each in fit.examples if each.variable == variable), None)
+        self.design = self.kept.design if self.kept else Design()
+        self.tally = self.kept.tally if self.kept else None
+
+    @property
+    def examples(self) -> Examples:
+        if self.kept is None:
+            raise Unavailable(
+                "these results hold no example replicates", "Run the check with --out, or `out=`."
+            )
+        return self.kept
+
+    @cached_property
+    def sides(self) -> Floats:
+        """The data, all NaN if there are none, and then the replicates, with missing outcomes masked."""
+        observed, replicates = self.examples.observed, self.examples.replicates
+        if observed is None:
+            return np.vstack([np.full(replicates.shape[1], np.nan), replicates])
+        sides, missing = np.vstack([observed, replicates]), np.isnan(observed)
+        # Under `select` the replicates have records of their own, where the data have none.
+        if missing.any() and not np.isnan(replicates[:, ~missing]).all():
+            sides[:, missing] = np.nan
+        return sides
+
+    @property
+    def has_data(self) -> bool:
+        return self.examples.observed is not None
+
+    def weights(self, records: Ints) -> Floats | None:
+        return None if self.design.weights is None else self.design.weights[records]
+
+    @cached_property
+    def values(self) -> Floats:
+        """The distinct values of the data and the replicates."""
+        sides = (
+            self.sides
+            if self.kept
+            else np.array([self.pointwise(each) for each in ("observed", "q05", "q95")])
+        )
+        return np.unique(sides[np.isfinite(sides)])
+
+    @cached_property
+    def type(self) -> str:
+        """continuous, count, binary, ordinal or categorical."""
+        declared = self.design.type
+        if declared in ("continuous", "count"):
+            return declared
+        values = self.values
+        if not declared and (not values.size or (values != np.round(values)).any()):
+            return "continuous"
+        if np.isin(values, (0, 1)).all() and len(self.design.levels) <= 2:
+            return "binary"
+        if declared:
+            return declared
+        if not self.tally or len(values) > MOST_LEVELS:
+            return "count"
+        # A count has a thin upper tail, where the last category of a rating is in use.
+        replicates = self.sides[1:]
+        return (
+            "ordinal" if (replicates == values[-1]).sum() >= 0.02 * np.isfinite(replicates).sum() else "count"
+        )
+
+    def category(self, value: float) -> str:
+        levels = self.design.levels
+        return (
+            levels[int(value)] if value in range(len(levels)) else str(labels.as_text(np.array([value]))[0])
+        )
+
+    @cached_property
+    def _pointwise(self) -> dict[str, Array]:
+        if "pointwise" not in self.fit.tables:
+            return {}
+        table = self.fit.tables["pointwise"]
+        rows = zip(table.column("variable"), table.column("scope"), strict=True)
+        own = np.array([each == (self.variable, "pointwise") for each in rows])
+        numeric = ("observed", "mean", "q05", "q50", "q95", "pit", "pareto_k")
+        columns = {name: np.array(table.column(name), float)[own] for name in numeric}
+        return columns | {"id": np.array(table.column("id"), object)[own]}
+
+    def has(self, column: str) -> bool:
+        """Whether pointwise.csv has values in this column."""
+        return bool(self._pointwise) and not np.isnan(self._pointwise[column]).all()
+
+    def pointwise(self, column: str) -> Array:
+        if not self._pointwise or (column in ("pit", "mean") and not self.has(column)):
+            remedy = "Run the check with --pointwise, or `pointwise=True`, and with observed data."
+            raise Unavailable(f"these results have no `{column}` for each record", remedy)
+        return self._pointwise[column]
+
+    @cached_property
+    def aligned(self) -> bool:
+        """Whether the rows of pointwise.csv are the records of the examples."""
+        if not self._pointwise or not self.kept:
+            return False
+        ours, theirs = self.sides[0], self._pointwise["observed"]
+        return len(ours) == len(theirs) and np.allclose(ours, theirs, 1e-6, 0, equal_nan=True)
+
+    @property
+    def predictions_vary(self) -> bool:
+        """Whether the records' predicted means differ by much more than their Monte Carlo error."""
+        mean, low, high = (self.pointwise(column) for column in ("mean", "q05", "q95"))
+        with np.errstate(all="ignore"):
+            known = np.isfinite(mean + high - low)
+            error = (
+                np.mean(((high - low)[known] / 3.3) ** 2) / len(self.fit.chains) if known.any() else np.inf
+            )
+            return bool(known.any() and mean[known].var() > 9 * error)
+
+    def predictor(self, name: str | None) -> tuple[str, Array]:
+        """By default the time, or else the first."""
+        known = {**self.design.predictors, **self.design.facets}
+        name = name or self.design.time or next(iter(self.design.predictors), None)
+        if name not in known:
+            problem = f"these results hold no predictor{f' `{name}`' if name else ''}"
+            remedy = (
+                f"Name it under `plots:` in the spec, and run the check again. They hold: {listing(known)}."
+            )
+            raise Unavailable(problem, remedy)
+        return name, known[name]
+
+    def panels(self, facets: bool, n_records: int, by_series: bool = False) -> tuple[list[Panel], str]:
+        """The records of each panel, and a sentence about those that have none."""
+        columns = {name: _few_levels(values) for name, values in self.design.facets.items() if facets}
+        heading = f"{'/'.join(columns)}: " if columns else ""
+        key = self.design.series if by_series and self.design.series is not None else None
+        if key is None:
+            key = joined({name: values for name, (values, _) in columns.items()})
+        else:
+            heading, columns = "", {}
+        if key is None or len(key) != n_records:
+            return [Panel("", np.arange(n_records))], ""
+        levels, codes = labels.factorize(key)
+        names = labels.as_text(levels).tolist()
+        panels = [Panel(heading + n, each) for n, each in zip(names, labels.members(codes), strict=True)]
+        if len(columns) == 1:
+            ((_, rank),) = columns.values()
+            panels.sort(key=lambda panel: rank[panel.records[0]])
+        left_out = f" Shown are the first {MOST_PANELS} of {len(panels)} panels." * (
+            len(panels) > MOST_PANELS
+        )
+        return panels[:MOST_PANELS], left_out
+
+
+def _few_levels(values: Array) -> tuple[Array, Array]:
+    """A measurement is cut at its quartiles. The second array puts the levels in order."""
+    if (
+        values.dtype.kind != "f"
+        or len(np.unique(values)) <= MOST_PANELS
+        or (values == np.round(values)).all()
+    ):
+        return values, labels.factorize(values)[1]
+    names, rank = np.full(len(values), labels.MISSING_LABEL, object), np.full(len(values), 4)
+    for i, records in enumerate(bins_along(values, 4, 1)):
+        names[records], rank[records] = " to ".join(numbers(values[records].min(), values[records].max())), i
+    return names.astype(str), rank

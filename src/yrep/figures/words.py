@@ -1,0 +1,49 @@
+"""Numbers and labels as they read in a sentence."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Whole digits are never rounded away, up to a million."""
+    if math.isinf(value):
+        return "infinity" if value > 0 else "−infinity"
+    text = f"{value:.0f}" if 10**digits - 0.5 <= abs(value) < max(1e6, 10**digits) else f"{value:z.{digits}g}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", text).replace("-", "−")
+
+
+def numbers(*values: float) -> list[str]:
+    """With digits enough to tell them apart, unless they differ by rounding alone."""
+    apart = len({number(value, 13) for value in values})
+    digits = next(d for d in range(3, 14) if d == 13 or len({number(value, d) for value in values}) >= apart)
+    return [number(value, digits) for value in values]
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is not."""
+    rest = min(share, 1 - share)
+    decimals = max(0, -math.floor(math.log10(rest * 100))) + (rest < 0.05) if rest > 1e-9 else 0
+    return f"{round(share * 100, decimals):.12g}%"
+
+
+def upper_tail(row: Mapping[str, Any]) -> str:
+    """A row's P(rep ≥ obs), with its relation."""
+    p = row["p_value"]
+    if row["mcse"] and p == 0:
+        return f"< 1/{row['n_rep']}"
+    if row["mcse"] and row["p_lower"] == 0:
+        return f"> 1 − 1/{row['n_rep']}"
+    return f"= {numbers(p, 1)[0] if p > 0.1 else number(p, 2)}"
+
+
+def printable(text: str) -> str:
+    """Control characters and undecodable bytes spelt out: no format can hold them."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def shortened(text: str, most: int) -> str:
+    """The middle goes, since paths and codes often differ at their ends."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"

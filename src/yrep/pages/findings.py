@@ -1,0 +1,202 @@
+"""What stands out in some results, in plain words. Nothing here says that a model is right."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from yrep.checks.bounds import INCOMPATIBLE
+from yrep.errors import counted, listing
+from yrep.figures.statistics import EXTREME, is_extreme
+from yrep.figures.words import number, numbers, percent, shortened
+from yrep.pages.blocks import Item
+from yrep.results.result import FitResult, Result, StatisticValues
+
+Row = Mapping[str, Any]
+_GROUPS_NAMED = 2
+_PHRASES = {
+    "min": "the smallest observation",
+    "max": "the largest observation",
+    "mean": "the mean",
+    "median": "the median",
+    "sum": "the total",
+    "count": "the number of records",
+    "range": "the range",
+    "iqr": "the interquartile range",
+    "mad": "the median absolute deviation",
+    "var": "the variance",
+    "sd": "the standard deviation",
+    "std": "the standard deviation",
+    "skew": "the skewness",
+    "kurtosis": "the kurtosis",
+    "dispersion": "the ratio of variance to mean",
+    "zeros": "the share of zeros",
+    "n_unique": "the number of distinct values",
+    "longest_run": "the longest run",
+    "switches": "the number of switches",
+}
+_IDIOMS = {"mean(y==0)": "zeros", "var(y)/mean(y)": "dispersion"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    # The most extreme sorts first.
+    rank: tuple[float, float]
+    lead: str
+    detail: str
+
+    def item(self, source: str = "") -> Item:
+        return Item(
+            f"{source}: {self.lead}" if source else self.lead[:1].upper() + self.lead[1:], self.detail
+        )
+
+
+def rank(row: Row) -> tuple[float, float]:
+    """By the two-sided p-value, and among those beyond every replicate, by distance."""
+    if row["p_two_sided"] is None:
+        return 2, 0
+    spread, centre = row["rep_sd"], row["rep_mean"]
+    distance = abs(row["observed"] - centre) / spread if spread and centre is not None else 0
+    return row["p_two_sided"], 0 if math.isnan(distance) else -distance
+
+
+def definition(result: Result, name: str) -> str:
+    text = result.record.get("spec", {}).get("statistics", {}).get(name)
+    return text if isinstance(text, str) else ""
+
+
+def _phrase(result: Result, fit: FitResult, statistic: StatisticValues) -> str:
+    """Only the definition says what a statistic is: its name may be anything."""
+    text = re.sub(r"\s", "", definition(result, statistic.name))
+    text = re.sub(rf"(?<=\(){re.escape(statistic.variable)}(?=[,)=])", "y", text)
+    text = re.sub(r",by=(\w+|\[[\w,]+\])\)$", ")", text)
+    plain = _PHRASES.get(_IDIOMS.get(text) or text.removesuffix("(y)"))
+    outcome = f" of {statistic.variable}" if len(fit.n_records) > 1 else ""
+    return f"{plain or f'the statistic {statistic.name}'}{outcome}"
+
+
+def _position(row: Row, fit: FitResult, by_draw: bool) -> str:
+    """Where the observed value lies, with ties counted against the finding."""
+    side, tail = ("above", row["p_value"]) if row["p_value"] <= row["p_lower"] else ("below", row["p_lower"])
+    n = row["n_rep"]
+    if not row["mcse"] or fit.weights is not None:
+        return (
+            f"is {'high' if side == 'above' else 'low'}: a value as far out has probability {number(tail, 2)}"
+        )
+    if tail > 0.5:
+        return "ties with many of the replicates"
+    others = round(tail * n)
+    share = "all" if not others else f"all but {others} of" if others < 10 else f"{percent(1 - tail)} of"
+    if by_draw:
+        return f"is {side} its replicated value in {share} {counted(n, 'draw')}"
+    return f"is {side} that of {share} {counted(n, 'replicate')}"
+
+
+def of_row(result: Result, fit: FitResult, statistic: StatisticValues, row: Row) -> Finding:
+    by_draw, phrase = len(statistic.observed) > 1, _phrase(result, fit, statistic)
+    group = f" in the group {shortened(row['group'], 80)}" if statistic.grouped else ""
+    text = definition(result, statistic.name)
+    name = f"{shortened(text, 120)} is" if text and text != statistic.name else "It is"
+    limits = [row[column] for column in ("rep_q05", "rep_q95") if row[column] is not None]
+    observed, *ends = numbers(row["observed"], *limits)
+    detail = f"{name} {observed} in the data{', on average over the draws' * by_draw}"
+    if len(ends) == 2:
+        detail += f"; the central 90% of the replicates give {' to '.join(dict.fromkeys(ends))}"
+    detail += "."
+    if row["p_calibrated"] is not None:
+        detail += f" The calibrated P(rep ≥ obs) is {number(row['p_calibrated'], 2)}."
+    if (n_rows := len(fit.rows)) > 1 and is_extreme(row) and (row["p_adjusted"] or 0) >= EXTREME:
+        detail += f" Among {n_rows} comparisons, this may be chance: the adjusted p-value is {number(row['p_adjusted'], 2)}."
+    return Finding(rank(row), f"{phrase}{group} {_position(row, fit, by_draw)}.", detail)
+
+
+def of_statistics(result: Result, fit: FitResult) -> Iterator[Finding]:
+    for statistic in fit.statistics:
+        extreme = sorted(filter(is_extreme, statistic.rows), key=rank)
+        for row in extreme[:_GROUPS_NAMED]:
+            found = of_row(result, fit, statistic, row)
+            if row is extreme[0] and len(extreme) > _GROUPS_NAMED:
+                n = sum(each["p_value"] is not None for each in statistic.rows)
+                count = f" In all, {len(extreme)} of {n} groups lie in the outer {EXTREME:.0%} of their replicates."
+                found = Finding(found.rank, found.lead, found.detail + count)
+            yield found
+
+
+def of_calibration(fit: FitResult) -> Iterator[Finding]:
+    table = fit.tables.get("calibration", ())
+    for variable in dict.fromkeys(row["variable"] for row in table):
+        rows = [row for row in table if row["variable"] == variable and row["p_value"] is not None]
+        # The four levels are four chances of a small p-value.
+        intervals = [row for row in rows if row["check"] == "coverage"]
+        worst = min(intervals, key=lambda row: row["p_value"], default=None)
+        if worst and worst["p_value"] < EXTREME / len(intervals):
+            kind = "miss too often" if worst["observed"] < worst["level"] else "are too wide"
+            lead = (
+                f"the {worst['level']:.0%} predictive intervals of {variable} {kind}: "
+                f"they hold {percent(worst['observed'])} of the records."
+            )
+            yield Finding(
+                (worst["p_value"], 1), lead, f"The binomial test of that coverage gives {_p(worst)}."
+            )
+        for row in rows:
+            if row["check"] == "uniformity" and row["p_value"] < EXTREME:
+                lead = f"the records of {variable} do not fall evenly through their predictive distributions."
+                yield Finding(
+                    (row["p_value"], 2), lead, f"The test that their PITs are uniform gives {_p(row)}."
+                )
+
+
+def _p(row: Row) -> str:
+    return "p < 0.0001" if row["p_value"] < 1e-4 else f"p = {number(row['p_value'], 2)}"
+
+
+def of_bounds(result: Result) -> Iterator[Finding]:
+    table = result.bounds
+    sizes, names = Counter(table.column("name")), np.array(table.column("name"), object)
+    apart = np.array(table.column("verdict"), object) == INCOMPATIBLE
+    gaps = np.array(table.column("gap"), float)
+    for name in dict.fromkeys(names[apart]):
+        at = np.flatnonzero(apart & (names == name))
+        row = table[int(at[gaps[at].argmax()])]
+        limits = numbers(
+            *(row[f"{side}_{end}"] for side in ("predicted", "observed") for end in ("lower", "upper"))
+        )
+        among = f" for {len(at)} of {sizes[name]} records" if sizes[name] > 1 else ""
+        widest = f"The widest gap, at {row['record']}," if sizes[name] > 1 else "The gap"
+        detail = "{} is {}: predicted {} to {}, and observed {} to {}.".format(
+            widest, number(row["gap"]), *limits
+        )
+        yield Finding(
+            (0, -len(at)), f"the prediction of {name} is incompatible with the observation{among}.", detail
+        )
+
+
+def of_fit(result: Result, fit: FitResult) -> list[Finding]:
+    return sorted([*of_statistics(result, fit), *of_calibration(fit)], key=lambda finding: finding.rank)
+
+
+def cautions(fit: FitResult) -> list[str]:
+    """What makes the numbers themselves less trustworthy."""
+    notes = list(fit.notes)
+    for statistic in fit.statistics:
+        if undefined := [row for row in statistic.rows if row["n_undefined"] and row["n_rep"]]:
+            most = max(row["n_undefined"] for row in undefined)
+            notes.append(
+                f"{statistic.name} is undefined in {'up to ' * statistic.grouped}{counted(most, 'replicate')}"
+            )
+    blank = [each.name for each in fit.statistics if any(row["p_value"] is None for row in each.rows)]
+    if blank and any(each.observed is not None for each in fit.examples):
+        notes.append(f"some rows have no p-value, and the table says why: {listing(blank)}")
+    for row in fit.tables.get("scores", ()):
+        notes += [note for note in (row["note"] or "").split("; ") if "Pareto k" in note][:1]
+    shared = (
+        note
+        for row in fit.rows[:1]
+        for note in row["notes"]
+        if all(note in each["notes"] for each in fit.rows)
+    )
+    return list(dict.fromkeys([*notes, *shared]))

@@ -1,0 +1,149 @@
+"""The top of a report: what was checked, what stands out, and what to be careful of."""
+
+from collections.abc import Iterator, Mapping
+
+from yrep.checks.bounds import INCOMPATIBLE
+from yrep.errors import counted, listing
+from yrep.figures.statistics import EXTREME
+from yrep.figures.words import number, shortened
+from yrep.pages import findings
+from yrep.pages.blocks import Block, Item, Items, Paragraph
+from yrep.results.result import FitResult, Result
+
+MOST_FINDINGS, MOST_CAUTIONS = 7, 8
+_CHECKS = {
+    "posterior": "Posterior predictive check",
+    "prior": "Prior predictive check",
+    "heldout": "Held-out check",
+    "loo": "Leave-one-out check",
+    "fixed": "Check at fixed parameters",
+    "bootstrap": "Parametric bootstrap check",
+    "conditional": "Conditional check",
+    "compare": "Comparison of predictions",
+    "bounds": "Check of admissible ranges",
+}
+_LIMITS = {
+    "posterior": "A posterior predictive check uses the data twice, so its p-values are not uniform under the model, "
+    "and a statistic that the model fits directly can hardly show a misfit.",
+    "prior": "Data outside the prior replicates show a conflict with the prior or the model; a wide prior covers almost any data.",
+    "bounds": "Ranges that overlap prove nothing.",
+}
+
+
+def title(results: Mapping[str, Result]) -> str:
+    result, *others = results.values()
+    if others:
+        return f"Predictive checks of {listing((shortened(name, 40) for name in results), 3)}"
+    names = [fit.fit for fit in result.fits]
+    if is_folded(result):
+        names = names[-1:]
+    subject = (
+        counted(len(names), "fit")
+        if len(names) > 1
+        else shortened("".join(names).rstrip("/").rpartition("/")[2], 60)
+    )
+    return _CHECKS.get(result.check, "Predictive check") + (f" of {subject}" if subject else "")
+
+
+def is_folded(result: Result) -> bool:
+    """Whether the last fit stands for all the others, which are its folds."""
+    return len(result.fits) > 1 and any(result.fits[-1].tables.get("pointwise", result.bounds).column("fold"))
+
+
+def description(result: Result) -> str:
+    if len(result.fits) != 1:
+        return ""
+    (fit,) = result.fits
+    outcomes = listing(f"{name} ({counted(n, 'record')})" for name, n in fit.n_records.items())
+    return f"Outcome: {outcomes}. Reference: {fit.reference}" + (
+        f"; {len(fit.chains)} in all." if len(fit.chains) else "."
+    )
+
+
+def _source(name: str, results: Mapping[str, Result], fit: FitResult | None = None) -> str:
+    parts = [name] * (len(results) > 1) + ([fit.fit] if fit and len(results[name].fits) > 1 else [])
+    return ", ".join(shortened(each, 60) for each in parts)
+
+
+def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
+    found = []
+    for name, result in results.items():
+        found += [(each, _source(name, results)) for each in findings.of_bounds(result)]
+        found += [
+            (each, _source(name, results, fit))
+            for fit in result.fits
+            for each in findings.of_fit(result, fit)
+        ]
+    found.sort(key=lambda each: each[0].rank)
+    if found:
+        yield Items([finding.item(source) for finding, source in found[:MOST_FINDINGS]], "findings")
+    else:
+        yield from _nothing_extreme(results)
+    closing = [f"The tables have {len(found) - MOST_FINDINGS} more, less extreme."] * (
+        len(found) > MOST_FINDINGS
+    )
+    closing.append("A check can show where a model fails, and never that it is right.")
+    closing += dict.fromkeys(_LIMITS[each.check] for each in results.values() if each.check in _LIMITS)
+    yield Paragraph(" ".join(closing), aside=True)
+
+
+def _nothing_extreme(results: Mapping[str, Result]) -> Iterator[Block]:
+    rows = [
+        (row, statistic, fit, name)
+        for name, result in results.items()
+        for fit in result.fits
+        for statistic in fit.statistics
+        for row in statistic.rows
+    ]
+    if compared := [each for each in rows if each[0]["p_value"] is not None]:
+        row, statistic, fit, name = min(compared, key=lambda each: findings.rank(each[0]))
+        yield Paragraph(
+            f"No observed statistic lies in the outer {EXTREME:.0%} of its replicates. The nearest:"
+        )
+        yield Items(
+            [findings.of_row(results[name], fit, statistic, row).item(_source(name, results, fit))],
+            "cautions",
+        )
+    elif ranges := [row for row, *_ in rows if row["rep_q05"] is not None and row["rep_q95"] is not None]:
+        yield Paragraph(
+            "There are no observed values to compare with. Judge whether these replicates are plausible:"
+        )
+        names = (f"{row['statistic']} {row['group']}".strip() for row in ranges)
+        spans = (f"{number(row['rep_q05'])} to {number(row['rep_q95'])}" for row in ranges[:MOST_FINDINGS])
+        yield Items(
+            [Item(f"{n}: the central 90% lie from {s}.") for n, s in zip(names, spans, strict=False)],
+            "cautions",
+        )
+    verdicts = [each for result in results.values() for each in result.bounds.column("verdict")]
+    if verdicts and INCOMPATIBLE not in verdicts:
+        judged = sum(map(bool, verdicts))
+        yield Paragraph(f"Of {counted(judged, 'pair')} of predicted and observed ranges, none is disjoint.")
+    if not rows and any(any(result.calibration.column("p_value")) for result in results.values()):
+        yield Paragraph("No test of calibration shows a marked departure.")
+
+
+def cautions(results: Mapping[str, Result]) -> Iterator[Block]:
+    items = []
+    sources: dict[str, list[str]] = {}
+    for name, result in results.items():
+        items += [
+            Item(f"Not checked: {each.where}", shortened(each.problem, 400)) for each in result.failures
+        ]
+        if open_rows := sum(not verdict for verdict in result.bounds.column("verdict")):
+            sources.setdefault(
+                f"missing values leave {counted(open_rows, 'record')} without a verdict", []
+            ).append(_source(name, results))
+        for fit in result.fits:
+            for note in findings.cautions(fit):
+                sources.setdefault(shortened(note, 400), []).append(_source(name, results, fit))
+    items += [
+        Item(f"Caution: {note}.", f"In {listing(names, 4)}." if any(names) else "")
+        for note, names in sources.items()
+    ]
+    if items:
+        more = len(items) - MOST_CAUTIONS
+        yield Items(
+            items[:MOST_CAUTIONS]
+            + [Item(f"The results folder has {counted(more, 'more caution')}.")] * (more > 0),
+            "cautions",
+        )
