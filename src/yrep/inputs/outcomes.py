@@ -34,6 +34,8 @@ class Outcome:
     # The labels of an outcome that is text; `observed` holds their codes, from 0.
     levels: tuple[str, ...] | None = None
     remarks: tuple[str, ...] = ()
+    # For withheld records, the outcomes in training, which show how categories are coded.
+    trained: Floats | None = None
 
     @property
     def records(self) -> Records:
@@ -80,7 +82,7 @@ def paired_outcomes(
         raise YrepError(
             "one array of data is given for several outcomes", "Give a mapping of names to arrays."
         )
-    return [_outcome(each, data, spec) for each, data in zip(found, columns, strict=True)]
+    return [outcome_of(each, data, spec) for each, data in zip(found, columns, strict=True)]
 
 
 def _same_axes(first: Axes, second: Axes) -> bool:
@@ -102,7 +104,7 @@ def _join(table: Table, sets: Sequence[Columns], ids: Sequence[str], first: bool
         raise failures[0]
 
 
-def _outcome(found: Found, columns: Columns, spec: Spec) -> Outcome:
+def outcome_of(found: Found, columns: Columns, spec: Spec) -> Outcome:
     replicates, records = found.replicates, columns.records
     positions, guessed, whole_numbers = None, "", True
     if replicates:

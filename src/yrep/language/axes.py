@@ -39,6 +39,10 @@ class Axis:
         return self.automatic and labels.counts_from(self.labels, 1)
 
 
+class Unpaired(Axis):
+    """It pairs by name alone, so that nothing saved for other records can pass for its own."""
+
+
 @dataclass(frozen=True, eq=False)
 class Records(Axis):
     """The dimensions of an outcome, flattened in C order."""
@@ -64,6 +68,8 @@ class Groups(Axis):
     # The column that indexes the levels of a model's effect, and whether such a column holds labels.
     column: str = ""
     by_label: bool = True
+    # The column's value for each member, where labels do not tell the levels apart.
+    keys: Array | None = None
 
     @property
     def representatives(self) -> Ints:
@@ -170,7 +176,7 @@ def readings(source: Axes, target: Axes) -> list[tuple[int | None, ...]]:
 
 
 def _alike(first: Axis, second: Axis) -> bool:
-    if first.size != second.size:
+    if first.size != second.size or isinstance(first, Unpaired) or isinstance(second, Unpaired):
         return False
     if not first.numbered and not second.numbered:
         return bool((labels.find(first.coordinate, second.coordinate) >= 0).all())

@@ -21,14 +21,15 @@ def _of_model(name: str, summary: str) -> Function:
     return Function(Signature(f"{name}(y)"), summary, lambda scope, y: scope.of_model(name, y))
 
 
-def _standardized(scaled: bool, scope: Scope, x: Term) -> Term:
+def _standardized(scaled: bool, scope: Scope, x: Term, trained: Callable[[], Term] | None = None) -> Term:
     if not x.constant or not x.axes:
         raise YrepError(
             "only a column can be centred", "Write y - mean(y) for values that change with the draw."
         )
     x = numeric(x)
-    centred = x.value - np.nanmean(x.value, axis=1)
-    return replace(x, value=centred / np.nanstd(x.value, axis=1) if scaled else centred, single=False)
+    source = numeric(trained()) if trained else x
+    centred = x.value - np.nanmean(source.value, axis=1)
+    return replace(x, value=centred / np.nanstd(source.value, axis=1) if scaled else centred, single=False)
 
 
 FUNCTIONS = [
@@ -36,8 +37,10 @@ FUNCTIONS = [
     *lags.FUNCTIONS,
     *binning.FUNCTIONS,
     *vectors.FUNCTIONS,
-    Function(Signature("center(x)"), "A column minus its mean.", partial(_standardized, False)),
-    Function(Signature("standardize(x)"), "`center(x) / std(x)`, as in Bambi.", partial(_standardized, True)),
+    Function(Signature("center(x)"), "A column minus its mean.", partial(_standardized, False), True),
+    Function(
+        Signature("standardize(x)"), "`center(x) / std(x)`, as in Bambi.", partial(_standardized, True), True
+    ),
     _of_model("expected", "With a model: each record's mean at the draw, before any recording step."),
     _of_model("variance", "Likewise, its variance."),
     _of_model(
@@ -45,7 +48,7 @@ FUNCTIONS = [
     ),
     _of_model("logpdf", "Likewise, the log density or log probability of the record."),
 ]
-_CALLABLE = {
+CALLABLE = {
     function.signature.name: function
     for function in [
         *elementwise.OPERATORS,
@@ -97,10 +100,13 @@ class Binder:
                 return self._once(("list", items), lambda: vectors.vector(self.scope, items))
             case Index():
                 base = self._visit(node.base)
-                indices = tuple(None if isinstance(i, WholeAxis) else self._visit(i) for i in node.indices)
+                indices = tuple(None if isinstance(i, WholeAxis) else self._index(i) for i in node.indices)
                 return self._once(("index", base, indices), lambda: subscript(self.scope, base, indices))
         assert isinstance(node, Call)
         return self._call(node)
+
+    def _index(self, node: Node) -> Term:
+        return self._visit(node)
 
     def _name(self, node: Name) -> Term:
         term = self.scope.resolve(node.name, node.namespace)
@@ -118,14 +124,14 @@ class Binder:
             return self._membership(*node.arguments)
         if name in REDUCTIONS:
             return self._reduction(name, node)
-        if name not in _CALLABLE:
+        if name not in CALLABLE:
             known = [*REDUCTIONS, *(function.signature.name for function in FUNCTIONS)]
             raise YrepError(f"there is no function `{name}`", suggestion(name, known, "Functions"))
-        given = _CALLABLE[name].signature.assign(node.arguments, node.keywords)
+        given = CALLABLE[name].signature.assign(node.arguments, node.keywords)
         return self._apply(name, **dict(zip(given, map(self._visit, given.values()), strict=True)))
 
     def _apply(self, name: str, /, **terms: Term) -> Term:
-        return self._once((name, *terms.items()), lambda: _CALLABLE[name].bind(self.scope, **terms))
+        return self._once((name, *terms.items()), lambda: CALLABLE[name].bind(self.scope, **terms))
 
     def _membership(self, value: Node, among: Node) -> Term:
         if not isinstance(among, Items):

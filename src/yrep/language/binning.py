@@ -48,7 +48,9 @@ def _intervals(edges: Floats, dates: bool) -> list[str]:
     return [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(texts)]
 
 
-def _cut(rule: EdgeRule, scope: Scope, x: Term, bins: Term) -> Term:
+def _cut(
+    rule: EdgeRule, scope: Scope, x: Term, bins: Term, trained: Callable[[], Term] | None = None
+) -> Term:
     dates, values = x.kind == "date", numeric(x)
     if bins.axes and rule is _equal_widths:
         edges = _given_edges(bins, dates)
@@ -60,7 +62,8 @@ def _cut(rule: EdgeRule, scope: Scope, x: Term, bins: Term) -> Term:
         if n_bins > MAX_BINS:
             raise YrepError(f"{n_bins} bins are more than the limit of {MAX_BINS}", "Use fewer.")
         if x.constant:
-            edges = _edges(values.value[0], x.valid, rule, n_bins)
+            source = numeric(trained()) if trained else values
+            edges = _edges(source.value[0], source.valid, rule, n_bins)
             levels = _intervals(edges, dates)
             levels[0] = "[" + levels[0][1:]
             function = partial(_codes, inner_edges=edges[1:-1])
@@ -92,6 +95,12 @@ FUNCTIONS = [
         "Bins for `by=`: that many of equal width, or those between a list of edges. Bins are closed on "
         "the right, and values outside the edges get bins of their own. As a number, the bin counts from 0.",
         partial(_cut, _equal_widths),
+        learns=True,
     ),
-    Function(Signature("qcut(x, bins)"), "Likewise, with bins of equal count.", partial(_cut, _equal_counts)),
+    Function(
+        Signature("qcut(x, bins)"),
+        "Likewise, with bins of equal count.",
+        partial(_cut, _equal_counts),
+        learns=True,
+    ),
 ]

@@ -1,6 +1,6 @@
 """Positions, labels and look-ups in square brackets, and the matrix product."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -68,6 +68,8 @@ def positions_along(index: Term, axis: Axis, base: IndexBase) -> Term:
     """An index as positions from 0, NaN where it is missing."""
     if isinstance(axis, Groups) and axis.column and index.column == axis.column and index.axes == (axis,):
         return Term(index.axes, "internal", np.arange(float(axis.size))[None])
+    if isinstance(axis, Groups) and (codes := _own_codes(index, axis)) is not None:
+        return Term(index.axes, "internal", codes, valid=index.valid)
     if not index.constant:
         if base not in ("0", "1") and index.levels is None:
             raise YrepError(
@@ -86,10 +88,22 @@ def positions_along(index: Term, axis: Axis, base: IndexBase) -> Term:
             or (index.dimension and index.dimension.name == axis.name)
         ):
             base = "labels"
-        function = partial(_read_column, axis=axis, base=base)
+        function = partial(_read_column, axis=axis, base=base, trained=index.trained)
     return computed(
         function, [index], index.axes, "internal", valid=index.valid, smooth=False, pointwise="function"
     )
+
+
+def _own_codes(index: Term, groups: Groups) -> Floats | None:
+    """The level of each element, if the index is the column that made the groups."""
+    if groups.keys is None or index.column != groups.column or not index.constant:
+        return None
+    at = axis_tools.locate((groups,), index.axes)
+    if at is None:
+        return None
+    same = groups.keys[groups.representatives][at] == index.value
+    agrees = (same if index.valid is None else same | ~index.valid).all()
+    return np.broadcast_to(at, index.value.shape).astype(float) if agrees else None
 
 
 def _counted_from(values: Array, first: int, size: int) -> Floats:
@@ -109,17 +123,36 @@ def _literal(index: Term, axis: Axis, base: IndexBase) -> int:
     return at
 
 
-def _read_column(values: Array, axis: Axis, base: IndexBase) -> Floats:
-    """Use the readings under which every value is valid, if they agree."""
-    missing = labels.is_missing(values)
-    known = values[~missing]
+def index_readings(
+    values: Array, axis: Axis, base: IndexBase, trained: Array | None = None
+) -> dict[str, Floats]:
+    """The positions under each reading, NaN where there is none. Only readings that suit `trained` count."""
     readings: dict[str, Floats] = {}
     if base in (None, "labels"):
-        found = labels.find(known, axis.coordinate)
+        found = labels.find(values, axis.coordinate)
         readings["labels"] = np.where(found < 0, np.nan, found)
     for first in ("0", "1"):
         if base in (None, first):
-            readings[first] = _counted_from(known, int(first), axis.size)
+            readings[first] = _counted_from(values, int(first), axis.size)
+    if trained is None or (trained.dtype.kind in "UM" and base != "labels"):
+        return readings
+    before = index_readings(trained[~labels.is_missing(trained)], axis, base)
+    return {name: at for name, at in readings.items() if not np.isnan(before[name]).any()} or readings
+
+
+def ambiguous_index(axis: Axis, readings: Iterable[str]) -> YrepError:
+    shown = [name for name in readings if not (name == "labels" and axis.numbered)]
+    return YrepError(
+        f"the index into {axis.name} can be read as {' or as '.join(_READINGS[name] for name in shown)}",
+        f"Say which in the spec: {' or '.join(f'`index_base: {name}`' for name in shown)}.",
+    )
+
+
+def _read_column(values: Array, axis: Axis, base: IndexBase, trained: Array | None) -> Floats:
+    """Use the readings under which every value is valid, if they agree."""
+    missing = labels.is_missing(values)
+    known = values[~missing]
+    readings = index_readings(known, axis, base, trained)
     valid = {name: at for name, at in readings.items() if not np.isnan(at).any()}
     if "labels" in valid and (twice := labels.repeated(axis.coordinate)).size:
         raise YrepError(
@@ -139,11 +172,7 @@ def _read_column(values: Array, axis: Axis, base: IndexBase) -> Floats:
         )
     chosen = next(iter(valid.values()))
     if not all(np.array_equal(chosen, other) for other in valid.values()):
-        shown = [name for name in valid if not (name == "labels" and axis.numbered)]
-        raise YrepError(
-            f"the index into {axis.name} can be read as {' or as '.join(_READINGS[name] for name in shown)}",
-            f"Say which in the spec: {' or '.join(f'`index_base: {name}`' for name in shown)}.",
-        )
+        raise ambiguous_index(axis, valid)
     result = np.full(values.shape, np.nan)
     result[~missing] = chosen
     return result

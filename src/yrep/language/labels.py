@@ -1,5 +1,8 @@
 """Labels of records and groups: as text, as codes, and matched against one another."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
 from yrep.language.arrays import Array, Ints, Mask
@@ -40,6 +43,26 @@ def members(codes: Ints) -> list[Ints]:
     """The positions that have each code, in the order of the codes."""
     order = np.argsort(codes, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+def connected(*codes: Ints) -> Ints:
+    """The classes of elements that a chain of shared codes links, numbered as first met. -1 links nothing."""
+    n = len(codes[0])
+    links = [factorize(np.where(each < 0, -1 - np.arange(n), each))[1] for each in codes]
+    classes, before = np.arange(n), None
+    while before is None or (classes != before).any():
+        before = classes
+        for link in links:
+            least = np.full(n, n)
+            np.minimum.at(least, link, classes)
+            classes = least[link]
+        classes = classes[classes]
+    return factorize(classes)[1]
+
+
+def joined(columns: Sequence[Array]) -> Array:
+    """One label for each element of several columns."""
+    return reduce(lambda a, b: np.strings.add(np.strings.add(a, "/"), b), map(as_text, columns))
 
 
 def comparable(first: Array, second: Array) -> tuple[Array, Array]:

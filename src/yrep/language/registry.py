@@ -53,6 +53,8 @@ class Function:
     signature: Signature
     summary: str
     bind: Callable[..., Term]
+    # Whether it learns constants from the column x. `bind` then also takes `trained`, to learn them from.
+    learns: bool = False
 
 
 def entry(signature: str, summary: str, bind: Callable[..., Term]) -> Function:

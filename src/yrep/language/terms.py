@@ -69,6 +69,8 @@ class Term:
     dimension: Axis | None = None
     # The term and flat positions that this one is looked up from.
     lookup: tuple["Term", Ints] | None = field(default=None, repr=False)
+    # For an index of withheld records, the values that it had in training, which say how it is read.
+    trained: Array | None = field(default=None, repr=False)
     about: str = ""
     notes: tuple[str, ...] = ()
 

@@ -64,7 +64,8 @@ def _values(outcome: Outcome | None, n: int, spec: Spec) -> Floats:
     base = int(spec.index_base == "1")
     if outcome is None or outcome.observed is None:
         return np.asarray(np.arange(float(n)) + base)
-    seen = labels.factorize(outcome.observed[~np.isnan(outcome.observed)])[0]
+    values = outcome.observed if outcome.trained is None else np.append(outcome.observed, outcome.trained)
+    seen = labels.factorize(values[~np.isnan(values)])[0]
     bases = [first for first in (0, 1) if np.isin(seen, np.arange(n) + first).all()]
     if len(bases) == 2 and spec.index_base not in ("0", "1"):
         raise YrepError(

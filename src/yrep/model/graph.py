@@ -5,6 +5,8 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from yrep.errors import YrepError, suggestion
+from yrep.inputs.variables import Variable
+from yrep.language.axes import Axes
 from yrep.language.syntax import Name
 from yrep.spec.notation import Line
 
@@ -65,6 +67,15 @@ class Graph:
                     "Only an outcome may use its own past, as lag(y, 1); `simulate:` can state other recursions.",
                     where=self.lines[cycle[0]].where,
                 ) from None
+
+    def saved_axes(self, group: str, saved: Mapping[str, Variable]) -> list[Axes]:
+        """For each saved effect of a group, the axes that could be the group's."""
+        return [
+            saved[line.name].axes[at:]
+            for line in self.lines.values()
+            for at, each in enumerate(line.groups)
+            if each.name == group and line.name in saved and line.name not in self.outcomes
+        ]
 
     def is_derived(self, name: str) -> bool:
         return name in self.lines and not self.lines[name].random

@@ -1,6 +1,6 @@
 """A model and a recording law, bound to outcomes whose observed data have been checked against that law."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -34,9 +34,10 @@ class Setting:
         saved: Mapping[str, Variable],
         shapes: Mapping[str, Variable],
         prior: bool,
+        build: Callable[..., Model] = Model,
     ) -> None:
         self.spec, self.given = spec, outcomes
-        self.model = Model(spec, outcomes, saved, shapes, prior)
+        self.model = build(spec, outcomes, saved, shapes, prior)
         written = _steps_by_outcome(spec, [outcome.name for outcome in outcomes])
         self.data: dict[str, Recorded] = {}
         for outcome in outcomes:
@@ -50,7 +51,7 @@ class Setting:
                 replace(o, observed=self.data[o.name].value.value[0]) if o.name in self.data else o
                 for o in outcomes
             ]
-            self.model = Model(spec, outcomes, saved, shapes, prior)
+            self.model = build(spec, outcomes, saved, shapes, prior)
         self.steps: dict[str, list[BoundStep]] = {}
         for name, scope in self.model.scopes.items():
             self.steps[name] = bind_steps(written[name], scope)

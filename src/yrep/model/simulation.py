@@ -115,7 +115,7 @@ class Simulation:
                 term = inclusion.by_rejection(distribution, recorded.chance, leaf, guard, where, scope)
             else:
                 term = draw(distribution, guard, axes)
-        return apply(scope, _started, [constant(start, axes), term]) if distribution.reach else term
+        return apply(scope, _started, [constant(start, axes), term]) if (start == start).any() else term
 
     def _start(self, scope: ModelScope, reach: int, steps: list[BoundStep]) -> Floats:
         """The observed values of the records that start a series, and NaN for the others."""

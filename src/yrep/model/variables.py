@@ -134,16 +134,14 @@ class Model:
         scope = self.home(line.name)
         for i, group in enumerate(line.groups):
             if (group.name, scope.records) not in self._levels:
-                saved = [
-                    self.saved[other.name].axes[at:]
-                    for other in self.lines.values()
-                    for at, each in enumerate(other.groups)
-                    if each.name == group.name and other.name in self.saved and other.name not in self.scopes
-                ]
                 with line.left.locating(line.groups[i]):
-                    axis = levels.level_axis(group.name, scope, saved, list(self.shapes.values()))
+                    axis = self._level_axis(group.name, scope)
                 self._levels[group.name, scope.records] = axis
         return tuple(self._levels[group.name, scope.records] for group in line.groups)
+
+    def _level_axis(self, group: str, scope: ModelScope) -> Axis:
+        saved = self.graph.saved_axes(group, self.saved)
+        return levels.level_axis(group, scope, saved, list(self.shapes.values()))
 
     def binder(self, line: Line) -> Binder:
         scope = self.home(line.name)
@@ -154,9 +152,11 @@ class Model:
         square = any(
             sum(axis.size == level.size for axis in each.axes) > 1 for each in involved for level in own
         )
-        return self._binders.setdefault(
-            (scope.outcome.name, own, square), Binder(LineScope(scope, own, square))
-        )
+        key = (scope.outcome.name, own, square)
+        return self._binders.setdefault(key, self._new_binder(LineScope(scope, own, square), line))
+
+    def _new_binder(self, scope: LineScope, line: Line) -> Binder:
+        return Binder(scope)
 
     def derived(self, line: Line) -> Term:
         term = self.binder(line).bind(line.right)

@@ -1,0 +1,50 @@
+"""Which of the withheld records' groups the fit was trained on."""
+
+import numpy as np
+
+from yrep.errors import YrepError
+from yrep.forecasts.training import Training
+from yrep.language import labels
+from yrep.language.arrays import Array, Ints, Mask
+from yrep.language.axes import Axis
+from yrep.language.indexing import ambiguous_index, index_readings
+
+
+def saved_positions(values: Array, group: str, axis: Axis, training: Training) -> Ints:
+    """Where each value of the column `group` lies along a saved dimension, or -1."""
+    readings = _readings(values, group, axis, training)
+    first = next(iter(readings.values()))
+    if not all(np.array_equal(first, other, equal_nan=True) for other in readings.values()):
+        raise ambiguous_index(axis, readings)
+    return np.nan_to_num(first, nan=-1).astype(np.intp)
+
+
+def _readings(values: Array, group: str, axis: Axis, training: Training) -> dict[str, Array]:
+    spec = training.spec
+    is_by = spec.heldout.unit == "group" and group == spec.heldout.by
+    if values.dtype.kind in "UM":
+        if axis.numbered and not is_by and (labels.find(values, axis.coordinate) < 0).all():
+            raise YrepError(
+                f"`{group}` holds labels, such as `{values[0]}`, and the fit only numbers its dimension {axis.name}",
+                "Give the test file the numbers that the fit used.",
+            )
+        return index_readings(values, axis, "labels")
+    readings = index_readings(values, axis, spec.index_base, training.column(group))
+    if len(readings) > 1 and (values == 0).any():
+        readings.pop("1", None)
+    valid = {name: at for name, at in readings.items() if not np.isnan(at).any()}
+    return readings if is_by else valid or readings
+
+
+def trained_groups(values: Array, group: str, training: Training) -> Mask | None:
+    """True for the values that were in training. None if the files cannot show that."""
+    if (trained := training.column(group)) is not None:
+        found = labels.find(values, trained) >= 0
+        # Numbers beside names are two codings of the groups, and finding none proves nothing.
+        if found.any() or (values.dtype.kind == "U") == (trained.dtype.kind == "U"):
+            return found
+    axis = training.dimension(group, values)
+    if axis is None or (axis.numbered and values.dtype.kind in "UM"):
+        return None
+    everywhere = ~np.isnan(list(_readings(values, group, axis, training).values())).any(axis=0)
+    return np.asarray(everywhere if everywhere.any() else saved_positions(values, group, axis, training) >= 0)

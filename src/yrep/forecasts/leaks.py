@@ -1,0 +1,214 @@
+"""Whether the withheld records really were withheld, as far as the files can show."""
+
+import re
+
+import numpy as np
+
+from yrep.errors import YrepError, counted, listing, suggestion
+from yrep.forecasts.known_levels import trained_groups
+from yrep.forecasts.withheld import Withheld
+from yrep.inputs.columns import spelt_like
+from yrep.language import labels
+from yrep.language.arrays import Array, Mask
+from yrep.language.axes import Axis
+from yrep.model.graph import Graph
+
+_REFIT = "Fit the model without those records, or remove them from the test file."
+
+
+def check_records(withheld: Withheld) -> list[str]:
+    """Refuses records that were trained on. Returns what could not be verified, as each check here does."""
+    training, spec = withheld.training, withheld.training.spec
+    _check_copies(withheld)
+    parts = training.columns.records.parts if training.columns else ()
+    names = spec.id or tuple(part.name for part in parts if not part.numbered)
+    if not spec.id and (len(names) < len(parts) or any(withheld.column(name) is None for name in names)):
+        names = ()
+    trained = [training.column(name) for name in names]
+    if len(names) == len(parts) == 1 and trained[0] is None and not parts[0].numbered:
+        trained = [parts[0].coordinate]
+    known = [values for values in trained if values is not None]
+    if not names or len(known) < len(names):
+        lack = f"the training records have no `{'/'.join(names)}`" if names else "there is no `id`"
+        return [f"that no withheld record was trained on, since {lack}"]
+    if (again := _among([withheld.complete(name) for name in names], known)).any():
+        shown = labels.joined([withheld.complete(name)[again] for name in names])
+        raise YrepError(
+            f"the fit was trained on the withheld {'/'.join(names)} {listing(dict.fromkeys(shown))}",
+            _REFIT + " If the test file only numbers its rows afresh, give it the original ids.",
+            where=withheld.table.name,
+        )
+    return []
+
+
+def _among(wanted: list[Array], held: list[Array]) -> Mask:
+    """Whether each row of some columns is a row of the others."""
+    codes = np.zeros(len(wanted[0]) + len(held[0]), np.intp)
+    for pair in zip(wanted, held, strict=True):
+        column = labels.factorize(np.concatenate(labels.comparable(*pair)))[1]
+        codes = labels.factorize(codes * len(codes) + column)[1]
+    return np.isin(codes[: len(wanted[0])], codes[len(wanted[0]) :])
+
+
+def _check_copies(withheld: Withheld) -> None:
+    """Training rows passed as the test file, which no id is needed to see."""
+    training = withheld.training
+    shared = {name: training.column(name) for name in withheld.table.columns}
+    pairs = [(withheld.column(name), trained) for name, trained in shared.items()]
+    own = [ours for ours, theirs in pairs if ours is not None and theirs is not None]
+    held = [theirs for ours, theirs in pairs if ours is not None and theirs is not None]
+    if not own or training.spec.id or len(own[0]) < 5:
+        return
+    # Rows that often repeat within training would repeat in honest test data too.
+    n_distinct = len(np.unique(labels.joined(held)))
+    if n_distinct > 0.9 * training.n_records and (copies := _among(own, held)).mean() > 0.8:
+        raise YrepError(
+            f"{copies.sum()} of {counted(len(copies), 'row')} are copies of training records: "
+            f"{listing(withheld.ids[copies])}",
+            _REFIT + " If they are other records with the same values, tell them apart with `id:`.",
+            where=withheld.table.name,
+        )
+
+
+def check_groups(withheld: Withheld, modelled: bool) -> list[str]:
+    training, heldout = withheld.training, withheld.training.spec.heldout
+    indices = [name for name in _indices(training.graph) if modelled and withheld.column(name) is not None]
+    if heldout.unit == "observation":
+        groups = dict.fromkeys(filter(None, [heldout.by, *indices]))
+        return [doubt for group in groups for doubt in _all_known(withheld, group)]
+    if heldout.unit != "group":
+        return []
+    assert heldout.by
+    others = [name for name in indices if name != heldout.by]
+    return _all_new(withheld, heldout.by) + [
+        doubt for name in others for doubt in _not_borrowed(withheld, name)
+    ]
+
+
+def _indices(graph: Graph) -> list[str]:
+    """The names that stand in square brackets on the way to the outcomes."""
+    texts = [graph.lines[name].text for name in sorted(leading_lines(graph))]
+    inside = (
+        part for text in texts for found in re.findall(r"\[([^\[\]]*)\]", text) for part in found.split(",")
+    )
+    return list(dict.fromkeys(part.strip().removeprefix("data.") for part in inside))
+
+
+def leading_lines(graph: Graph) -> set[str]:
+    reaching = {name for outcome in graph.outcomes for name in (outcome, *graph.ancestors(outcome))}
+    return reaching & graph.lines.keys()
+
+
+def _all_known(withheld: Withheld, group: str) -> list[str]:
+    training = withheld.training
+    values, trained = withheld.complete(group), training.column(group)
+    axis = training.dimension(group, values)
+    # An effect of each record is new for every withheld record.
+    if group != training.spec.heldout.by and (
+        not labels.repeated(trained).size if trained is not None else axis and training.over_records((axis,))
+    ):
+        return []
+    if (known := trained_groups(values, group, training)) is None:
+        return [f"that each withheld record's {group} was in training"]
+    if not known.all():
+        raise YrepError(
+            f"the fit was not trained on the {group} {_levels(values[~known])}, and the unit is observation",
+            "To forecast new groups set `unit: group`, or else withhold only records of trained groups.",
+            where=withheld.table.name,
+        )
+    return []
+
+
+def _all_new(withheld: Withheld, group: str) -> list[str]:
+    training = withheld.training
+    values = withheld.complete(group, training.spec.heldout.where("by"))
+    if (known := trained_groups(values, group, training)) is None:
+        return [f"that no withheld {group} was in training, since the fit does not list its groups"]
+    if known.any():
+        raise YrepError(
+            f"the fit was trained on the {group} {_levels(values[known])}, and the unit is group",
+            "Withhold whole groups, and give them labels or numbers that training did not use; "
+            "or set `unit: observation`.",
+            where=withheld.table.name,
+        )
+    return []
+
+
+def _not_borrowed(withheld: Withheld, index: str) -> list[str]:
+    """An effect that belonged to one trained group must not serve a new one."""
+    training = withheld.training
+    by = str(training.spec.heldout.by)
+    values, trained, trained_by = withheld.complete(index), training.column(index), training.column(by)
+    known = trained_groups(values, index, training)
+    if known is None or not known.any():
+        return []
+    if trained is not None and trained_by is not None:
+        # Some levels of a crossed factor lie within one group by chance, but not all of them.
+        borrowed = _nested(trained, trained_by) and len(np.unique(trained_by)) > 1
+    else:
+        axis: Axis | None = training.dimension(index, values)
+        borrowed = bool(axis and spelt_like(by, [axis.name]))
+        if not borrowed:
+            return [f"that no {index} of a withheld {by} belonged to a trained one"]
+    if borrowed:
+        raise YrepError(
+            f"a new {by} would borrow the trained effects of {index} {_levels(values[known])}",
+            f"Index the effects by `{by}`, or give `{index}` values that training did not use.",
+            where=withheld.table.name,
+        )
+    return []
+
+
+def _nested(inner: Array, outer: Array) -> bool:
+    return len(np.unique(labels.joined([inner, outer]))) == len(np.unique(inner))
+
+
+def _levels(values: Array) -> str:
+    return listing(labels.as_text(labels.factorize(values, sort=False)[0]))
+
+
+def check_predictors(withheld: Withheld) -> list[str]:
+    """Refuses a predictor that is lacking, or could not have been known. Returns the predictors."""
+    training, spec = withheld.training, withheld.training.spec
+    graph, heldout, parameters = training.graph, spec.heldout, training.finder.parameters
+    allowed = [name for name in (heldout.time, heldout.by, *spec.series, *heldout.known_ahead) if name]
+    for name in heldout.known_ahead:
+        if spelt_like(name, training.names):
+            problem = f"`known_ahead` names the outcome `{name}`"
+            raise YrepError(problem, "Write lag(y, 1) for its past.", where=heldout.where("known_ahead"))
+    predictors = []
+    for line in (graph.lines[name] for name in sorted(leading_lines(graph))):
+        for node in (*line.groups, *line.right.names()):
+            name = node.name
+            defined = name in parameters or (name in graph.lines and not withheld.is_observed(name))
+            is_parameter = defined and node.namespace != "data" and node not in line.groups
+            if is_parameter or name in training.names or (name == "y" and len(training.names) == 1):
+                continue
+            with line.right.locating(node):
+                column = withheld.get_loosely(name)
+                if column is None and (training.column(name) is not None or name == heldout.by):
+                    raise YrepError(
+                        f"{withheld.table.name} lacks the predictor `{name}`",
+                        suggestion(name, withheld.table.columns, "Add it. Columns", 20),
+                    )
+                if column is None or not column.axes:
+                    continue
+                if heldout.unit == "future" and not spelt_like(name, allowed):
+                    raise YrepError(
+                        f"the forecast of the future would read `{name}`, which is not listed as known ahead",
+                        f"If its future values were known at the origin, add `known_ahead: [{name}]` under "
+                        "`heldout:`. For the outcome's own past, write lag(y, 1).",
+                    )
+                _check_not_outcome(withheld, name)
+                predictors.append(name)
+    return list(dict.fromkeys(predictors))
+
+
+def _check_not_outcome(withheld: Withheld, name: str) -> None:
+    values = withheld.column(name)
+    for outcome in withheld.training.names:
+        observed = withheld.column(outcome)
+        if values is None or observed is None or len(np.unique(values)) <= 5:
+            continue
+        if np.equal(*labels.comparable(values, observed)).all():
+            raise YrepError(f"the predictor `{name}` is a copy of the withheld `{outcome}`", "Remove it.")

@@ -1,0 +1,75 @@
+"""The log scores of a forecast: from the model, from a stored density, or from the frequency of whole numbers."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from yrep.errors import listing
+from yrep.forecasts import stored
+from yrep.forecasts.densities import has_density
+from yrep.forecasts.mean_density import MeanDensity
+from yrep.forecasts.simulated import ModelForecast
+from yrep.forecasts.task import Task
+from yrep.inputs.outcomes import Outcome
+from yrep.language.arrays import Array, Ints, Mask
+from yrep.scoring.choice import NO_DENSITY
+from yrep.scoring.evaluation import LogScores
+from yrep.scoring.scores import asked_scores
+
+# Cautions, by scope.
+Notes = dict[str, list[str]]
+_STORED = {
+    "group": "a stored density has one new effect for each draw, which biases the score downwards; "
+    "a `model:` integrates the effects out",
+    "future": "if the stored density of a record is given the withheld ones before it, this is a score of one "
+    "step ahead, and not of the whole horizon",
+}
+
+
+def log_scores(
+    task: Task, forecast: ModelForecast | stored.StoredForecast | None, outcome: Outcome, jobs: int | None
+) -> tuple[LogScores | str, Notes]:
+    """Or the reason why there are none."""
+    withheld, name = task.withheld, outcome.name
+    asked = [score.name for score in asked_scores(withheld.spec)]
+    if asked and "log" not in asked:
+        return "it was not asked for", {}
+    assert outcome.observed is not None
+    present, notes = ~np.isnan(outcome.observed), Notes(pointwise=[], joint=[])
+    of_blocks: Callable[[Ints, int, int | None], MeanDensity]
+    dense: Mask | bool | None = None
+    if variable := stored.stored_log_likelihood(withheld):
+        of_blocks = partial(stored.stored_log_scores, variable, withheld)
+        if caution := _STORED.get(str(task.heldout.unit)):
+            notes["pointwise" if task.timeline else "joint"].append(caution)
+    elif isinstance(forecast, ModelForecast) and forecast.modelled:
+        of_blocks = partial(forecast.log_scores, name)
+        dense = has_density(forecast.setting, name, forecast.reference.supply)
+    elif forecast and (counts := stored.frequency_log_scores(forecast.reference, name, jobs)):
+        if (never := np.isinf(counts.values)).any():
+            return f"no draw equals the outcome of {listing(withheld.ids[never])}, and {NO_DENSITY}", {}
+        notes["pointwise"] += [
+            "from the share of the draws that equal each outcome",
+            *_shaky(counts, withheld.ids),
+        ]
+        return LogScores(counts.values, None, False, {"pointwise": counts.mcse}), notes
+    else:
+        return NO_DENSITY, {}
+    pointwise = of_blocks(np.where(present, np.arange(len(present)), -1), len(present), jobs)
+    notes["pointwise"] += _shaky(pointwise, withheld.ids)
+    if not (blocks := task.blocks):
+        return LogScores(pointwise.values, None, dense, {"pointwise": pointwise.mcse}), notes
+    joint = of_blocks(np.where(present, blocks.codes, -1), len(blocks.labels), jobs)
+    notes["joint"] += _shaky(joint, blocks.labels)
+    return LogScores(
+        pointwise.values, joint.values, dense, {"pointwise": pointwise.mcse, "joint": joint.mcse}
+    ), notes
+
+
+def _shaky(density: MeanDensity, names: Array) -> list[str]:
+    if not density.shaky.any():
+        return []
+    return [
+        f"a handful of draws carry the score of {listing(names[density.shaky], 4)}, which is likely too low"
+    ]

@@ -1,0 +1,217 @@
+"""The forecast that a model makes of withheld records: its replicates, and its log density."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from yrep.errors import YrepError, listing
+from yrep.forecasts import timeline
+from yrep.forecasts.densities import integrated, record_density
+from yrep.forecasts.effects import NewEffects
+from yrep.forecasts.mean_density import Density, MeanDensity, Summed, mean_density
+from yrep.forecasts.withheld import Withheld
+from yrep.forecasts.withheld_model import withheld_setting
+from yrep.language import labels
+from yrep.language.arrays import Floats, Ints, Mask
+from yrep.language.terms import Input, Substitution, Term, computed, gather, supplied
+from yrep.model import paths
+from yrep.model.recording import BoundStep, Recorded
+from yrep.model.scopes import ModelScope
+from yrep.model.setting import Setting
+from yrep.model.simulation import Simulation
+from yrep.references.simulated import simulated_reference
+from yrep.references.supply import Supply, supply_for
+from yrep.references.verification.verifier import Verifier
+from yrep.spec.spec import Spec
+
+# A log score that needs simulation uses the draws over again until it has this many.
+_LEAST_DRAWS = 4000
+# The sample for new effects is enlarged until the densities of this many records have been computed.
+_CHEAP_VALUES, _MOST_PAIRS = 1 << 22, 8
+
+
+class _Continuing(Simulation):
+    """Of the last training records followed by the withheld ones. Only the former are given."""
+
+    def __init__(self, setting: Setting, n_given: int) -> None:
+        self._n_given = n_given
+        super().__init__(setting)
+
+    def _start(self, scope: ModelScope, reach: int, steps: list[BoundStep]) -> Floats:
+        super()._start(scope, reach, steps)
+        assert scope.outcome.observed is not None
+        return np.where(np.arange(scope.records.size) < self._n_given, scope.outcome.observed, np.nan)
+
+
+class _Continued(Simulation):
+    """Of the withheld records alone, which are the end of another simulation's."""
+
+    def __init__(self, setting: Setting, paths: Simulation) -> None:
+        self._paths = paths
+        super().__init__(setting)
+        self.n_steps = paths.n_steps
+
+    def _drawn(self, scope: ModelScope, steps: list[BoundStep], recorded: Recorded) -> Term:
+        name = scope.outcome.name
+        records = self._paths.model.scopes[name].records
+        whole = self._paths.replicated(supplied(Input("unrecorded", name), (records,)))
+        return gather(whole, np.arange(records.size)[-scope.records.size :], (scope.records,))
+
+
+class ModelForecast:
+    def __init__(self, withheld: Withheld, line: timeline.Timeline | None) -> None:
+        self.withheld, training = withheld, withheld.training
+        self.spec = spec = _selected_already(withheld.spec, withheld)
+        self._sampled = list(training.finder.parameters.values())
+        if not self._sampled:
+            raise YrepError("the fit has no posterior draws to forecast from", "Give a fit that has them.")
+        self.setting = setting = withheld_setting(withheld, spec)
+        self.modelled = [] if spec.simulate else training.names
+        reach = max((self._law(name).reach for name in self.modelled), default=0)
+        # The records that densities are computed on: the withheld ones, after any that their past needs.
+        self._records, self._n_given = withheld, 0
+        if not reach:
+            self._paths = simulation = Simulation(setting)
+        elif line is None:
+            raise YrepError(
+                "the model looks back with lag(), and the withheld records have no past of their own in training",
+                "Withhold the end of each series, with `unit: future`.",
+                where=spec.heldout.where("unit"),
+            )
+        else:
+            history = timeline.history(withheld, line, reach)
+            self._records, self._n_given = withheld.after(history), len(history)
+            self._paths = _Continuing(withheld_setting(self._records, spec), len(history))
+            simulation = _Continued(setting, self._paths)
+        supply = supply_for((), training.finder.parameters, self._sampled, spec)
+        reference = simulated_reference(simulation, supply, setting.given)
+        source = "from a fit of one draw, a plug-in" if self._sampled[0].n_draws == 1 else "by the model"
+        verified, notes = self._verified(supply)
+        self.reference = replace(
+            reference,
+            label=f"replicates forecast {source}{reference.label}",
+            account={**reference.account, **self._account(), **verified},
+            notes=notes,
+        )
+
+    def _law(self, name: str) -> Term:
+        model = self.setting.model
+        line = model.lines.get(name)
+        if line is None or not line.random:
+            raise YrepError(
+                f"the model has no `~` line for `{name}`", "Add one, or set `forecast:` under `heldout:`."
+            )
+        for used in sorted(model.graph.ancestors(name) & model.saved.keys() - model.lines.keys()):
+            assert isinstance(model, NewEffects)
+            if model.over_trained_records(model.saved[used].axes) and not model.is_subscripted(used):
+                problem = f"`{used}` is saved for the training records only"
+                raise YrepError(problem, "Give it a line in the model.", where=line.where)
+        law, distribution, _ = model.law(name)
+        if law.event_ndim:
+            problem = f"yrep forecasts outcomes of single numbers, and {law.name} gives vectors"
+            raise YrepError(problem, "Store the forecast, and name it with `forecast:`.", where=line.where)
+        return distribution
+
+    def _verified(self, supply: Supply) -> tuple[dict[str, object], list[str]]:
+        training = self.withheld.training
+        if not training.spec.model:
+            return {}, []
+        if len(training.outcomes) < len(training.names):
+            reason = "the fit has no training records"
+            lines = [
+                {"line": each.text, "where": each.where, "reason": reason}
+                for each in training.graph.lines.values()
+            ]
+            return {"verified": [], "unverified": lines}, [
+                f"the model is unverified: {reason}"
+            ] * training.spec.verify
+        verifier = Verifier(training.setting, training.fit, supply)
+        return verifier.run(), verifier.notes
+
+    def _account(self) -> dict[str, str]:
+        groups = {
+            name: [each.name for each in self.spec.model[name].groups] for name in self._paths.model.fresh
+        }
+        new = [f"{name}, once for each new {' and '.join(of) or 'record'}" for name, of in groups.items()]
+        past = " Each series goes on from its last training records." if self._n_given else ""
+        return {
+            "redrawn": "; ".join([*new, f"the outcome {listing(self.withheld.training.names)}."]),
+            "assumed": f"That the model in the spec is the one that was fitted.{past}",
+        }
+
+    def log_scores(self, name: str, blocks: Ints, n_blocks: int, jobs: int | None) -> MeanDensity:
+        """Of the blocks of records with these codes. Only a block's own outcomes are given to its density."""
+        observed = self.setting.model.scopes[name].outcome.observed
+        assert observed is not None
+        given = np.full(self._n_given, -1)
+        counted = np.concatenate([given, np.where(np.isnan(observed), -1, blocks)])
+        distribution = self._paths.model.law(name)[1]
+        read = {source.name for source in distribution.inputs if source.role == "outcome"}
+        passes = self._passes(counted) if name in read else [counted >= 0]
+        n_draws = self.spec.n_rep or self._sampled[0].n_draws
+        density: Density
+        if read <= {name} and len(passes) == 1 and passes[0][counted >= 0].all():
+            setting = self._paths.setting
+            if distribution.uses("redrawn"):
+                setting = withheld_setting(self._records, self.spec, np.concatenate([given + 1, blocks]))
+            pairs = int(np.clip(_CHEAP_VALUES // (max(n_draws, _LEAST_DRAWS) * len(counted)), 1, _MOST_PAIRS))
+            density = integrated(setting, [name], counted, n_blocks, pairs)
+        else:
+            parts = [(self._given(name, seen), np.where(seen | ~seen.any(), counted, -1)) for seen in passes]
+            density = Summed(parts, n_blocks)
+        if any(source.role == "random" for source in density.inputs) and not self.spec.n_rep:
+            n_draws *= -(-_LEAST_DRAWS // n_draws)
+        supply = supply_for(
+            (), self.reference.supply.parameters, self._sampled, replace(self.spec, n_rep=n_draws)
+        )
+        return mean_density(density, supply, np.bincount(counted + 1, minlength=n_blocks + 1)[1:] > 0, jobs)
+
+    def _passes(self, blocks: Ints) -> list[Mask]:
+        """In each pass these records keep their observed values, and the rest of the past is simulated."""
+        ordering = next(iter(self._paths.model.scopes.values())).ordering()
+        rank, counted = paths.ranks(ordering), np.flatnonzero(blocks >= 0)
+        runs = [
+            counted[each] for each in labels.members(ordering.series[counted] * len(blocks) + blocks[counted])
+        ]
+        for run in runs:
+            if np.ptp(rank[run]) >= len(run):
+                raise YrepError(
+                    f"the block of the records {listing(self._records.ids[run])} has a gap in time, "
+                    "or a missing outcome, so its joint density does not factorise",
+                    "Make `joint` name unbroken runs of times, or use the scores energy and variogram.",
+                )
+        if all(rank[run].min() == rank[: self._n_given].max() + 1 for run in runs):
+            return [blocks >= 0]
+        if all(len(run) == 1 for run in runs):
+            return [np.zeros(len(blocks), bool)]
+        return [blocks == block for block in np.unique(blocks[counted])]
+
+    def _given(self, name: str, seen: Mask) -> Term:
+        """The density of each record, given simulated values of whatever else it depends on."""
+        simulation, setting = self._paths, self._paths.setting
+
+        def past(source: Input) -> Term | None:
+            if source.role != "outcome":
+                return None
+            outcome = setting.model.scopes[source.name].outcome
+            simulated = supplied(Input("unrecorded", source.name), (outcome.records,))
+            known = seen & (source.name == name)
+            return computed(partial(np.where, known, outcome.observed), [simulated], simulated.axes)
+
+        distribution = simulation.replicated(Substitution(past, again=False)(setting.model.law(name)[1]))
+        return setting.on_data(record_density(setting, name, distribution))
+
+
+def _selected_already(spec: Spec, withheld: Withheld) -> Spec:
+    """The withheld records are those that a `select` step left, so their number is fixed."""
+    names = {"y", *withheld.training.names}
+    recording = {
+        outcome: tuple(
+            replace(step, kind="truncate") if step.kind == "select" else step
+            for step in steps
+            if step.kind != "select" or names & {node.name for node in step.expressions[""].names()}
+        )
+        for outcome, steps in spec.recording.items()
+    }
+    return replace(spec, recording=recording)

@@ -1,0 +1,214 @@
+"""A forecast that the fit holds, paired with the withheld records."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from yrep.errors import YrepError, counted, listing, suggestion
+from yrep.forecasts.mean_density import MeanDensity, Summed, mean_density
+from yrep.forecasts.withheld import Withheld
+from yrep.inputs.agreement import disagreements, rearranged
+from yrep.inputs.columns import spelt_like
+from yrep.inputs.finding import POSTERIOR, Finder
+from yrep.inputs.fit import Fit
+from yrep.inputs.variables import Variable
+from yrep.language import axes as axis_tools
+from yrep.language import labels
+from yrep.language.arrays import Array, Ints
+from yrep.language.axes import Records
+from yrep.language.terms import Input, Term, computed, gather, supplied
+from yrep.references.reference import Reference
+from yrep.references.stored import stored_reference
+from yrep.references.supply import Supply
+
+_SUFFIXES = ("", "_forecast", "_pred", "_new", "_tilde", "_test", "_rep")
+_GROUPS = ("", "posterior", "posterior_predictive", "log_likelihood", "predictions")
+
+
+def _drawn(fit: Fit) -> dict[str, Variable]:
+    return {name: variable for group in _GROUPS for name, variable in fit.draws(group).items()}
+
+
+def _named(withheld: Withheld, key: str) -> Variable | None:
+    training = withheld.training
+    heldout, drawn = training.spec.heldout, _drawn(training.fit)
+    if (name := getattr(heldout, key)) is None:
+        return None
+    if len(training.names) > 1:
+        problem = f"`{key}` names one variable, and the outcomes are {listing(training.names)}"
+        raise YrepError(problem, "Set `observed:` to one of them.", where=heldout.where(key))
+    if name not in drawn:
+        remedy = suggestion(name, training.fit.draws("predictions") or drawn, "Variables with draws")
+        raise YrepError(f"the fit has no draws of `{name}`", remedy, where=heldout.where(key))
+    variable = drawn[name]
+    parts = training.columns.records.parts if training.columns else ()
+    is_named_alike = [axis.name for axis in variable.axes] == [part.name for part in parts]
+    if (
+        variable.group != "predictions"
+        and is_named_alike
+        and all(
+            np.array_equal(axis.coordinate, part.coordinate)
+            for axis, part in zip(variable.axes, parts, strict=True)
+        )
+    ):
+        problem = f"{variable.describe()} is of the training records"
+        raise YrepError(problem, "Name a variable of the withheld ones.", where=heldout.where(key))
+    return variable
+
+
+def find_forecast(withheld: Withheld, name: str) -> Variable:
+    fit = withheld.training.fit
+    predictions = fit.draws("predictions")
+    fitting = [v for v in predictions.values() if v.width == len(withheld.ids) and "log_lik" not in v.name]
+    by_name = (predictions.get(name + suffix) for suffix in _SUFFIXES)
+    if found := _named(withheld, "forecast") or next(filter(None, by_name), None):
+        return found
+    held = (
+        f"; its predictions are {listing(v.describe() for v in predictions.values())}" if predictions else ""
+    )
+    raise YrepError(
+        f"there is neither a model nor a stored forecast of `{name}`{held}",
+        (f"If {listing(v.name for v in fitting)} is one, name it" if fitting else "Name a stored one")
+        + " with `forecast:` under `heldout:`, or restate the `model:`.",
+    )
+
+
+def positions_in(variable: Variable, withheld: Withheld) -> tuple[Ints, bool]:
+    """Where each withheld record lies in a draw of the variable, and whether labels showed that."""
+    training, n = withheld.training, len(withheld.ids)
+    spec, records = training.spec, Records.of(variable.axes)
+    stored = {
+        name: values.ravel()[np.broadcast_to(index, records.size)]
+        for name, each in training.fit.data("predictions_constant_data").items()
+        if each.axes and each.width == records.size and not each.is_coordinate
+        if (index := axis_tools.locate(each.axes, (records,))) is not None and (values := each.load()).size
+    }
+    labelled = {
+        axis.name: axis.coordinate[records.positions(i)]
+        for i, axis in enumerate(variable.axes)
+        if not axis.numbered
+    }
+    keys = {name: stored[header] for name in spec.id if (header := spelt_like(name, stored))}
+    if len(keys) < len(spec.id) or not keys:
+        keys = {name: values for name, values in labelled.items() if withheld.column(name) is not None}
+        if len(keys) < len(variable.axes):
+            keys = {}
+    if not keys and len(labelled) == len(variable.axes) == 1:
+        (coordinate,) = labelled.values()
+        for name in filter(None, [*spec.id[: len(spec.id) == 1], spec.heldout.time, spec.heldout.by]):
+            if name in spec.id or (labels.find(withheld.complete(name), coordinate) >= 0).any():
+                keys = {name: coordinate}
+                break
+    if keys:
+        positions = _by_key(keys, variable, withheld)
+    elif records.size != n:
+        raise YrepError(
+            f"{variable.describe()} has {counted(records.size, 'record')}, and {withheld.table.name} has {n}",
+            "Give the records that were forecast, in their order.",
+        )
+    else:
+        positions = withheld.rows
+    for name, values in stored.items():
+        _check_agreement(name, values[positions], withheld)
+    return positions, bool(keys)
+
+
+def _by_key(keys: dict[str, Array], variable: Variable, withheld: Withheld) -> Ints:
+    pairs = [labels.comparable(withheld.complete(name), values) for name, values in keys.items()]
+    both = labels.joined([np.concatenate(pair) for pair in pairs])
+    ours, theirs = both[: len(withheld.ids)], both[len(withheld.ids) :]
+    key, found = "/".join(keys), labels.find(ours, theirs)
+    for strays, trouble in (
+        (labels.repeated(theirs), f"{variable.path} repeats the {key}"),
+        (labels.repeated(ours), f"more than one row has the {key}"),
+        (ours[found < 0], f"{variable.path} has no forecast of the {key}"),
+        (theirs[~np.isin(theirs, ours)], f"no row has the forecast {key}"),
+    ):
+        if strays.size:
+            remedy = "Give one row for each record that was forecast; leave an unknown outcome empty."
+            raise YrepError(f"{trouble} {listing(strays)}", remedy, where=withheld.table.name)
+    return found
+
+
+def _check_agreement(name: str, stored: Array, withheld: Withheld) -> None:
+    """The predictors that the forecast was made for must be those of the test file, but for their codes."""
+    given = withheld.column(name)
+    if given is None or not (differing := disagreements(stored, given)).size:
+        return
+    ours, theirs = (labels.factorize(each, sort=False)[1] for each in (stored, given))
+    is_index = stored.dtype.kind in "iu" and labels.counts_from(np.unique(stored), int(stored.min() > 0))
+    if is_index and np.array_equal(ours, theirs) and not rearranged(stored, given):
+        return
+    raise YrepError(
+        f"`{name}` is not what the forecast was made for, at the records {listing(withheld.ids[differing])}",
+        "Give the records that were forecast: in their order, or with their labels in the column that `id:` names.",
+        where=withheld.table.name,
+    )
+
+
+class StoredForecast:
+    def __init__(self, withheld: Withheld) -> None:
+        self.withheld, training = withheld, withheld.training
+        spec = replace(withheld.spec, model={}, simulate=None)
+        if training.spec.weights:
+            remedy = "Give the `model:`, which forecasts each record that a row stands for."
+            raise YrepError("a stored forecast has one value for a row", remedy, where=spec.where("weights"))
+        self.spec, self.by_label, outcomes = spec, True, []
+        for name in training.names:
+            variable = find_forecast(withheld, name)
+            positions, by_label = positions_in(variable, withheld)
+            self.by_label &= by_label
+            in_order = axis_tools.is_identity(positions, variable.width)
+            outcomes.append(withheld.outcome(name, variable, None if in_order else positions))
+        parameters = training.finder.parameters
+        if spec.recording:
+            from yrep.references.simulated import modelled_reference
+
+            reference = modelled_reference(
+                Finder(training.fit, POSTERIOR, spec, ()), outcomes, parameters, ()
+            )
+        else:
+            reference = stored_reference(POSTERIOR, outcomes, parameters, spec)
+        assumed = (
+            "That each stored draw is a forecast of the withheld records from the training records alone."
+        )
+        label = reference.label.replace("stored posterior replicates", "stored forecasts")
+        self.reference: Reference = replace(
+            reference, label=label, account={**reference.account, "assumed": assumed}
+        )
+
+
+def stored_log_likelihood(withheld: Withheld) -> Variable | None:
+    return _named(withheld, "log_likelihood")
+
+
+def stored_log_scores(
+    variable: Variable, withheld: Withheld, blocks: Ints, n_blocks: int, jobs: int | None
+) -> MeanDensity:
+    """`blocks` is -1 where the outcome is missing."""
+    stored = supplied(Input("parameter", variable.path), variable.axes)
+    term = gather(stored, positions_in(variable, withheld)[0], (withheld.records,))
+    supply = Supply(
+        variable, np.arange(variable.n_draws), (), {variable.path: variable}, withheld.training.spec
+    )
+    return mean_density(
+        Summed([(term, blocks)], n_blocks), supply, np.isin(np.arange(n_blocks), blocks), jobs
+    )
+
+
+def frequency_log_scores(reference: Reference, name: str, jobs: int | None) -> MeanDensity | None:
+    """The log of the share of the draws that equal each outcome. None unless all the values are whole."""
+    scope = next(scope for scope in reference.scopes if scope.outcome.name == name)
+    observed = scope.outcome.observed
+    assert observed is not None
+    present = ~np.isnan(observed)
+    if (observed[present] != np.round(observed[present])).any():
+        return None
+
+    def matches(values: Array) -> Array:
+        return np.where(values == observed, 0, np.where(values == np.round(values), -np.inf, np.nan))
+
+    term: Term = computed(matches, [reference.replicated(scope.leaf(scope.outcome))], (scope.records,))
+    blocks = np.where(present, np.arange(len(present)), -1)
+    scores = mean_density(Summed([(term, blocks)], len(blocks)), reference.supply, present, jobs)
+    return None if np.isnan(scores.values[present]).any() else scores

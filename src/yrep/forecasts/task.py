@@ -1,0 +1,116 @@
+"""What a forecast is asked to do: the withheld records, cleared of leaks, with their units and blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from yrep.errors import counted, listing
+from yrep.forecasts import leaks
+from yrep.forecasts.timeline import Timeline, timeline
+from yrep.forecasts.training import Training
+from yrep.forecasts.withheld import withheld_records
+from yrep.inputs.tables import Table
+from yrep.language import labels
+from yrep.language.arrays import Array
+from yrep.scoring.evaluation import Blocks
+
+_ALWAYS_UNVERIFIED = (
+    "that the model, its priors and its tuning were chosen without the withheld records",
+    "that any preprocessing outside the model used the training records alone",
+)
+
+
+class Task:
+    def __init__(self, training: Training, test: Table, numbers: Array | None = None) -> None:
+        """`numbers` are the test rows' own in the table that `split` cut them from."""
+        spec = training.spec
+        self.heldout = heldout = spec.heldout
+        self.modelled = bool(spec.model or spec.simulate) and not heldout.forecast
+        withheld = withheld_records(test, training, numbers)
+        self.unverified = leaks.check_groups(withheld, self.modelled)
+        self.predictors = leaks.check_predictors(withheld) if self.modelled else []
+        self.timeline: Timeline | None = None
+        if heldout.unit == "future":
+            self.timeline = timeline(withheld, consecutive=numbers is not None)
+            if self.timeline.trained is None:
+                self.unverified.append(
+                    f"that the withheld times follow training, whose `{heldout.time}` is unknown"
+                )
+        doubts = leaks.check_records(withheld)
+        # A record of a later time, or of a new group, is a new record.
+        self.unverified += doubts if heldout.unit == "observation" or self.unverified else []
+        if spec.weights and self.modelled:
+            withheld = withheld.expanded(spec.weights)
+        if self.timeline:
+            times = timeline(withheld, numbers is not None).times
+            withheld = withheld.take(np.argsort(times, kind="stable"))
+            self.timeline = timeline(withheld, numbers is not None)
+        if spec.simulate or not self.modelled:
+            source = "the simulator" if self.modelled else "the stored forecast"
+            self.unverified.append(f"that {source} {_DUTIES[str(heldout.unit)]}")
+        self.unverified += _ALWAYS_UNVERIFIED
+        self.withheld = withheld
+
+    @property
+    def units(self) -> Array:
+        """The label of each record's withheld unit."""
+        if self.timeline:
+            return labels.as_text(self.timeline.times)
+        withheld = self.withheld
+        return (
+            labels.as_text(withheld.complete(str(self.heldout.by)))
+            if self.heldout.unit == "group"
+            else withheld.ids
+        )
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """For pointwise.csv."""
+        return {"origin": self.timeline.origin, "step": self.timeline.steps} if self.timeline else {}
+
+    @property
+    def blocks(self) -> Blocks | None:
+        """Blocks that share a withheld unit are not independent, and so make one unit together."""
+        joint, withheld = self.heldout.joint, self.withheld
+        if joint is None:
+            return None
+        if joint.lower() == "all":
+            names, codes = np.array(["all"]), np.zeros(len(withheld.ids), np.intp)
+        else:
+            names, codes = labels.factorize(withheld.complete(joint, self.heldout.where("joint")), sort=False)
+        linked = np.empty(len(names), np.intp)
+        linked[codes] = labels.connected(codes, labels.factorize(self.units)[1])
+        first = np.unique(linked, return_index=True)[1]
+        return Blocks(
+            codes, names, names[first[linked]], {"origin": self.timeline.origin} if self.timeline else {}
+        )
+
+    def account(self) -> dict[str, Any]:
+        withheld, heldout, training = self.withheld, self.heldout, self.withheld.training
+        trained = (
+            counted(training.n_records, "record")
+            if training.columns
+            else "Records that the files do not hold"
+        )
+        held, units = counted(len(withheld.ids), "record"), list(dict.fromkeys(self.units.tolist()))
+        allowed = f"The training records, and the withheld records' {listing(self.predictors, 30)}"
+        allowed = allowed if self.predictors else "The training records"
+        if self.timeline:
+            trained += f", up to {heldout.time} {self.timeline.origin}" if self.timeline.origin else ""
+            held += f", from {heldout.time} {units[0]} to {units[-1]}"
+        elif heldout.unit == "group":
+            held += f", of the new {heldout.by} {listing(units)}"
+        return {
+            "training": f"{trained}.",
+            "withheld": f"{held}, in {withheld.table.name}.",
+            "allowed": f"{allowed}." if self.modelled else "Whatever the stored forecast was made from.",
+            "rationale": heldout.rationale,
+            "not_verified": self.unverified,
+        }
+
+
+_DUTIES = {
+    "observation": "used no withheld outcome",
+    "group": "drew new effects for the new groups, and used no withheld outcome",
+    "future": "used no withheld outcome, and no predictor that was unknown at the origin",
+}

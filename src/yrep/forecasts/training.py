@@ -1,0 +1,168 @@
+"""What a fit and its data files show of the records that it was trained on."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from yrep.errors import YrepError, listing
+from yrep.inputs.columns import THE_FIT, spelt_like
+from yrep.inputs.finding import POSTERIOR, Finder, Found
+from yrep.inputs.fit import Fit
+from yrep.inputs.outcomes import paired_outcomes
+from yrep.inputs.tables import Column, Table
+from yrep.language import axes as axis_tools
+from yrep.language import labels
+from yrep.language.arrays import Array
+from yrep.language.axes import Axes, Axis
+from yrep.language.indexing import index_readings
+from yrep.model.graph import Graph
+from yrep.model.setting import Setting
+from yrep.spec.spec import Spec
+
+
+class Training:
+    def __init__(self, fit: Fit, spec: Spec, tables: Sequence[Table], test: Table) -> None:
+        """The outcomes are those that the table of withheld records, `test`, holds."""
+        self.fit, self.spec = fit, spec
+        self.finder = finder = Finder(fit, POSTERIOR, spec, tables)
+        self.names, self.skipped = _outcome_names(finder, test)
+        self.graph = Graph(spec.model, self.names)
+        found = [each for name in self.names if (each := _found(name, finder))]
+        self.outcomes = paired_outcomes(found, fit, POSTERIOR, spec, tables) if found else []
+        self.columns = self.outcomes[0].columns if found else None
+        of_records = bool(tables) and (
+            any(spelt_like(name, tables[0].columns) for name in self.names)
+            or bool(self.columns and (spec.id or tables[0].n_rows == self.n_records))
+        )
+        self._own_table = tables[:of_records]
+        # Tables of groups, which serve the withheld records too.
+        self.group_tables = tables[of_records:]
+        for group in {spec.heldout.by, *self.group_names} - {None}:
+            self._recover(str(group))
+
+    @property
+    def n_records(self) -> int:
+        return self.columns.records.size if self.columns else 0
+
+    @property
+    def group_names(self) -> list[str]:
+        return list(dict.fromkeys(g.name for line in self.graph.lines.values() for g in line.groups))
+
+    def column(self, name: str) -> Array | None:
+        """The value for each training record, if the files have it."""
+        return self.columns.by_record(self.columns.get_loosely(name)) if self.columns else None
+
+    def observed(self, name: str) -> Array | None:
+        return next((each.observed for each in self.outcomes if each.name == name), None)
+
+    def over_records(self, axes: Axes) -> bool:
+        """Whether these axes, or the first of them, are those of the training records."""
+        return self.columns is not None and any(
+            axis_tools.size(some) == self.n_records > 1
+            and axis_tools.readings(some, self.columns.records.parts)
+            for some in (axes, axes[:1])
+        )
+
+    def shared_columns(self) -> dict[str, Column]:
+        """The data that do not belong to single records: sizes, constants and arrays over groups."""
+        columns = {
+            name: Column.of(variable, THE_FIT)
+            for group in ("", "constant_data")
+            for name, variable in self.fit.data(group).items()
+            if not variable.is_coordinate
+        }
+        for table in self._own_table:
+            columns |= {} if table.rows else table.columns
+        return {k: v for k, v in columns.items() if not self.over_records(v.axes) and k not in self.names}
+
+    def dimension(self, group: str, values: Array | None = None) -> Axis | None:
+        """The dimension of the saved effects that a column indexes, by the model's lines or by its name."""
+        parameters = self.finder.parameters
+        if tied := self.graph.saved_axes(group, parameters):
+            return min(tied[0], key=lambda axis: _unlike(axis, group, values), default=None)
+        lines = [line for line in self.graph.lines.values() if group in [g.name for g in line.groups]]
+        trained = self.column(group)
+        n_levels = -1 if trained is None else len(np.unique(trained))
+        for name in (parent for line in lines for parent in self.graph.parents[line.name]):
+            if name in parameters and name not in self.graph.lines:
+                for axis in parameters[name].axes[:1]:
+                    if axis.size == n_levels or not all(_unlike(axis, group, values)):
+                        return axis
+        axes = (axis for variable in parameters.values() for axis in variable.axes)
+        return next((axis for axis in axes if spelt_like(group, [axis.name])), None)
+
+    def _recover(self, group: str) -> None:
+        """PyMC stores the positions `subject_idx` where a test file has the labels `Subject`."""
+        columns = self.columns
+        if columns is None or self.column(group) is not None:
+            return
+        if (axis := self.dimension(group)) is None or axis.numbered:
+            return
+        stems = (group.casefold(), axis.name.casefold())
+        readings = []
+        for name in columns.names():
+            values = self.column(name) if name.casefold().startswith(stems) else None
+            if values is not None and values.dtype.kind in "iuf":
+                each = index_readings(values, axis, self.spec.index_base).values()
+                readings += [at for at in each if not np.isnan(at).any()]
+        if readings and all(np.array_equal(readings[0], at) for at in readings):
+            rows = Axis("rows", self.n_records)
+            column = Column(group, THE_FIT, (rows,), axis.coordinate[readings[0].astype(np.intp)].view)
+            columns.join(Table(THE_FIT, {group: column}, rows), (), first=True)
+
+    @cached_property
+    def setting(self) -> Setting:
+        """The model on the training records."""
+        if len(self.outcomes) < len(self.names):
+            raise YrepError(
+                f"the fit has no training records of {listing(self.names)}", "Give them with --data."
+            )
+        spec = replace(in_time_order(self.spec, self.column), regenerate=())
+        return Setting(spec, self.outcomes, self.finder.parameters, self.finder.parameters, False)
+
+
+def in_time_order(spec: Spec, column: Callable[[str], Array | None]) -> Spec:
+    """A forecast of the future orders the records by time, unless several share one and nothing looks back."""
+    time = spec.heldout.time
+    if spec.heldout.unit != "future" or spec.order or not time:
+        return spec
+    keys = [values for name in (*spec.series, time) if (values := column(name)) is not None]
+    looks_back = any(re.search(r"\b(lag|diff)\s*\(", line.text) for line in spec.model.values())
+    if len(keys) <= len(spec.series) or (labels.repeated(labels.joined(keys)).size and not looks_back):
+        return spec
+    return replace(spec, order=(time,))
+
+
+def _unlike(axis: Axis, group: str, values: Array | None) -> tuple[bool, bool]:
+    labelled = values is not None and not axis.numbered and (labels.find(values, axis.coordinate) >= 0).any()
+    return not spelt_like(group, [axis.name]), not labelled
+
+
+def _outcome_names(finder: Finder, test: Table) -> tuple[list[str], list[str]]:
+    """Those that the test file holds, and the others."""
+    spec, fit = finder.spec, finder.fit
+    sinks = [name for name in Graph(spec.model, ()).sinks() if name not in finder.parameters]
+    predicted = [name.removesuffix("_forecast") for name in fit.draws("predictions")]
+    names = list(spec.observed or fit.observed() or sinks or dict.fromkeys([*predicted, "y"]))
+    held = [name for name in names if spelt_like(name, test.columns)]
+    lacking = [name for name in names if name not in held]
+    if not held or (lacking and spec.observed):
+        raise YrepError(
+            f"there is no column `{lacking[0]}` of withheld outcomes; the columns are {listing(test.columns)}",
+            "Add the outcomes to the test file, or name them with `observed:` in the spec.",
+            where=test.name,
+        )
+    return held, [name for name in lacking if name in fit.observed()]
+
+
+def _found(name: str, finder: Finder) -> Found | None:
+    if observed := finder.observed(name):
+        return Found(name, None, observed)
+    for table in finder.tables[:1]:
+        if header := spelt_like(name, table.columns):
+            axes = (Axis("record_dim_0", table.rows.size),) if table.rows else table.columns[header].axes
+            return Found(name, None, None, axes=axes)
+    return None

@@ -1,0 +1,179 @@
+"""The withheld records: the rows of a test file, with their ids and the data that they share with training."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from yrep.errors import YrepError, listing, located, suggestion
+from yrep.forecasts.training import Training, in_time_order
+from yrep.inputs.columns import Columns, spelt_like
+from yrep.inputs.expansion import check_size
+from yrep.inputs.finding import Found
+from yrep.inputs.fit import Fit
+from yrep.inputs.outcomes import Outcome, outcome_of
+from yrep.inputs.tables import Column, Table
+from yrep.inputs.variables import Variable
+from yrep.language import axes as axis_tools
+from yrep.language import labels
+from yrep.language.arrays import Array, Ints
+from yrep.language.axes import Axis, Records, Unpaired
+from yrep.spec.spec import Spec
+
+
+class Withheld(Columns):
+    """No column of the training records is among its own, and none can pair with them."""
+
+    def __init__(self, table: Table, ids: Array, training: Training, rows: Ints | None = None) -> None:
+        """`table` has rows, `ids` names them, and `rows` has their positions in the test file."""
+        records = Records.of((Unpaired("withheld", len(ids), ids),))
+        super().__init__(Fit("", {}, None), (), records, training.names)
+        self.table, self.ids, self.training = table, ids, training
+        self.rows = np.arange(len(ids)) if rows is None else rows
+        self.join(table, (), first=True)
+        for other in training.group_tables:
+            try:
+                self.join(other, (), first=False)
+            except YrepError as error:
+                self.set_aside(other, error)
+        shared = training.shared_columns()
+        self._found |= {name: column for name, column in shared.items() if not spelt_like(name, self._found)}
+
+    @property
+    def spec(self) -> Spec:
+        """The unit decides what is redrawn, and the records have their ids and their copies already."""
+        spec = in_time_order(self.training.spec, self.column)
+        return replace(spec, regenerate=(), weights=None, population=None, id=(), size=None)
+
+    def is_observed(self, name: str) -> bool:
+        return name in self.training.fit.observed()
+
+    def column(self, name: str) -> Array | None:
+        return self.by_record(self.get_loosely(name))
+
+    def complete(self, name: str, where: str = "") -> Array:
+        """A column that must have a value for every record."""
+        values = self.column(name)
+        if values is None:
+            remedy = suggestion(name, self.table.columns, "Columns", 20)
+            raise YrepError(f"{self.table.name} has no column `{name}`", remedy, where=where)
+        if (missing := labels.is_missing(values)).any():
+            problem = f"`{name}` is missing for the records {listing(self.ids[missing])}"
+            raise YrepError(problem, "Fill it in.", where=self.table.name)
+        return values
+
+    def take(self, rows: Ints) -> "Withheld":
+        return Withheld(rows_of(self.table, rows), self.ids[rows], self.training, self.rows[rows])
+
+    def expanded(self, weights: str) -> "Withheld":
+        """With a record for each that a row stands for."""
+        counts = self.complete(weights)
+        if counts.dtype.kind not in "biuf" or ((counts < 0) | (counts != np.round(counts))).any():
+            remedy = "Weights count records, so they are whole numbers from 0."
+            raise YrepError(f"`{weights}` holds other values than counts", remedy, where=self.table.name)
+        check_size(float(counts.sum()), "`weights`", self.table.name)
+        rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
+        copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        return Withheld(rows_of(self.table, rows), labels.joined([self.ids[rows], copy + 1]), self.training)
+
+    def after(self, history: Ints) -> "Withheld":
+        """With these training records in front."""
+
+        def read(column: Column) -> Array:
+            own = column.values
+            before = self.training.column(column.name) if own.ndim == 1 else None
+            if before is not None:
+                return np.concatenate(labels.comparable(before[history], own))
+            unknown = {"U": "", "M": np.datetime64("NaT")}.get(own.dtype.kind, np.nan)
+            return np.concatenate([np.full((len(history), *own.shape[1:]), unknown), own])
+
+        ids = np.concatenate([np.strings.add("training ", history.astype(str)), self.ids])
+        return Withheld(_rebuilt(self.table, len(ids), read), ids, self.training)
+
+    def outcome(self, name: str, forecast: Variable | None = None, positions: Ints | None = None) -> Outcome:
+        """`positions` says where each record lies in a draw of the stored forecast."""
+        spec = self.training.spec
+        trained = next((each for each in self.training.outcomes if each.name == name), None)
+        if trained and trained.levels:
+            spec = replace(spec, categories=trained.levels)
+        with located(self.table.name):
+            outcome = outcome_of(Found(name, None, None), self, spec)
+            if outcome.levels and not spec.categories and (trained or forecast):
+                raise YrepError(
+                    f"`{name}` is text, such as `{outcome.levels[0]}`, and the fit has it as numbers",
+                    "Give the same numbers, or list the `categories:` in the order of their codes from 0.",
+                )
+        outcome = replace(
+            outcome, trained=trained.observed if trained else None, replicates=forecast, positions=positions
+        )
+        if outcome.single and outcome.observed is not None:
+            # Otherwise a forecast that equals the outcome could not tie with it.
+            return replace(outcome, observed=outcome.observed.astype(np.float32).astype(np.float64))
+        return outcome
+
+
+def withheld_records(table: Table, training: Training, numbers: Array | None = None) -> Withheld:
+    """`numbers` name the rows if the spec has no `id`."""
+    spec = training.spec
+    table = with_rows(table, training.names)
+    assert table.rows
+    if not table.rows.size:
+        raise YrepError("the file has no records", "Give the withheld records.", where=table.name)
+    withheld = Withheld(
+        table, labels.as_text(np.arange(table.rows.size) if numbers is None else numbers), training
+    )
+    if not spec.id and spec.heldout.unit == "future":
+        names = {name: spec.where("series") for name in spec.series} | {
+            str(spec.heldout.time): spec.heldout.where("time")
+        }
+        ids = labels.joined([withheld.complete(name, where) for name, where in names.items()])
+        return withheld if labels.repeated(ids).size else Withheld(table, ids, training)
+    if not spec.id:
+        return withheld
+    ids = labels.joined([withheld.complete(name, spec.where("id")) for name in spec.id])
+    if (twice := labels.repeated(ids)).size:
+        problem = f"more than one row has the {'/'.join(spec.id)} {listing(twice)}"
+        raise YrepError(problem, "Give each withheld record one row.", where=table.name)
+    return Withheld(table, ids, training)
+
+
+def rows_of(table: Table, rows: Ints) -> Table:
+    return _rebuilt(table, len(rows), lambda column: column.values[rows])
+
+
+def _rebuilt(table: Table, n_rows: int, read: Callable[[Column], Array]) -> Table:
+    rows = Axis(f"rows of {table.name}", n_rows)
+    columns = {
+        name: replace(column, axes=(rows, *column.axes[1:]), read=partial(read, column))
+        if column.axes[:1] == (table.rows,)
+        else column
+        for name, column in table.columns.items()
+    }
+    return Table(table.name, columns, rows)
+
+
+def with_rows(table: Table, outcomes: Sequence[str]) -> Table:
+    """JSON, NetCDF and mappings have no rows: they are the elements of the outcome."""
+    if table.rows:
+        return table
+    parts = table.columns[spelt_like(outcomes[0], table.columns) or ""].axes
+    records = Records.of(parts)
+    rows = Axis(f"rows of {table.name}", records.size)
+    labelled = {
+        part.name: Column(part.name, table.name, (part,), part.coordinate.view)
+        for part in parts
+        if part.labels is not None
+    }
+
+    def laid(column: Column) -> Column:
+        for split in (len(column.axes), 1) if column.axes else ():
+            if (index := axis_tools.locate(column.axes[:split], (records,))) is not None:
+                at, rest = np.broadcast_to(index, rows.size), column.axes[split:]
+                if rest and rest[0].size == rows.size and not rest[0].automatic:
+                    break
+                values = column.values.reshape(-1, *axis_tools.shape(rest))[at]
+                return replace(column, axes=(rows, *rest), read=values.view, is_coordinate=False)
+        return replace(column, axes=(rows,), read=column.values.ravel) if not parts else column
+
+    return Table(table.name, {name: laid(each) for name, each in (labelled | table.columns).items()}, rows)
