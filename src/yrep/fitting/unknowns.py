@@ -75,10 +75,10 @@ class Unknowns:
                 "the model has no unbound names for `mle` to estimate",
                 "Leave the parameters without a line, or run `yrep fixed`.",
             )
-        self.priors = [name for name in self.names if name in model.lines]
         self._groups: dict[tuple[str, bytes], Groups] = {}
-        self._found = {name: self._of_prior(model.lines[name]) for name in self.priors}
-        self._found = {name: axes for name, axes in self._found.items() if axes}
+        shapes = {name: self._of_prior(model.lines[name]) for name in self.names if name in model.lines}
+        self._found = {name: axes for name, axes in shapes.items() if axes}
+        self.priors = {name: model.law(name)[0] for name in shapes}
         for name in model.scopes:
             self._visit(model.lines[name].right.tree, (), model.lines[name])
 

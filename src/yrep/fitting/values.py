@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from yrep.errors import YrepError, located
+from yrep.errors import YrepError, listing, located
 from yrep.inputs.fit import Fit
 from yrep.inputs.variables import ArrayStore, Group, Variable
 from yrep.language import axes as axis_tools
+from yrep.language import labels
 from yrep.language.arrays import Array, Floats
 from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.binder import Binder
@@ -56,17 +57,38 @@ def specified(spec: Spec) -> dict[str, Variable]:
 
 def estimate(name: str, value: Any, spec: Spec) -> Variable:
     """One draw, from a number, an array, nested lists or mappings, or a labelled array of pandas or xarray."""
-    values, labels = _labelled(name, value)
+    values, found = _labelled(name, value)
     if np.isnan(values).any():
         raise YrepError(f"`{name}` has a missing value", "Give a number for each element.")
     columns = indexing_columns(name, spec)
     dims = getattr(value, "dims", None) or [f"{name}_dim_{i}" for i in range(values.ndim)]
     axes = []
-    for i, (dim, size, known) in enumerate(zip(dims, values.shape, labels, strict=True)):
+    for i, (dim, size, known) in enumerate(zip(dims, values.shape, found, strict=True)):
         # Labels that were written out are never taken for positions.
         by_label = known is not None and i in columns
         axes.append(Groups(columns[i], size, known) if by_label else Axis(str(dim), size, known))
     return variable(name, values[None], tuple(axes))
+
+
+def arranged(given: Variable, axes: Axes) -> Floats:
+    """The draws as (draws, *axes): by label where both sides have labels, else by position."""
+    values = given.load().transpose(*given.draw_dims, *given.value_dims).astype(float)
+    values = values.reshape(-1, *axis_tools.shape(given.axes))
+    if not given.axes:
+        return np.broadcast_to(values.reshape(-1, *[1] * len(axes)), (len(values), *axis_tools.shape(axes)))
+    for i, (own, wanted) in enumerate(zip(given.axes, axes, strict=False), 1):
+        if own.labels is not None and wanted.labels is not None:
+            at = labels.find(wanted.labels, own.labels)
+            if (at < 0).any() and not own.numbered:
+                lacking = listing(labels.as_text(wanted.labels[at < 0]))
+                raise YrepError(f"`{given.name}` lacks the labels {lacking}", "Give a value for each.")
+            values = values if (at < 0).any() else values.take(at, axis=i)
+    if values.shape[1:] != axis_tools.shape(axes):
+        raise YrepError(
+            f"`{given.name}` is over {axis_tools.describe(given.axes)}, not {axis_tools.describe(axes)}",
+            "Give one value for each element.",
+        )
+    return np.asarray(values)
 
 
 def indexing_columns(name: str, spec: Spec) -> dict[int, str]:
@@ -104,11 +126,11 @@ def _labelled(name: str, value: Any) -> tuple[Floats, Labels]:
     else:
         # What pandas numbers by default has no labels.
         indexes = [None if hasattr(each, "step") else each for each in getattr(value, "axes", ())]
-    labels = [None if index is None else np.array(index.tolist()) for index in indexes]
-    return values, tuple(labels) or (None,) * values.ndim
+    found = [None if index is None else np.array(index.tolist()) for index in indexes]
+    return values, tuple(found) or (None,) * values.ndim
 
 
-def _stacked(name: str, items: list[Any], labels: Array | None) -> tuple[Floats, Labels]:
+def _stacked(name: str, items: list[Any], outer: Array | None) -> tuple[Floats, Labels]:
     if not items:
         raise YrepError(f"`{name}` is empty", "Give it a value.")
     if all(isinstance(item, Mapping) and item.keys() == items[0].keys() for item in items):
@@ -118,7 +140,7 @@ def _stacked(name: str, items: list[Any], labels: Array | None) -> tuple[Floats,
     for values, others in parts:
         if values.shape != first.shape or not all(map(np.array_equal, others, inner)):
             raise YrepError(f"the rows of `{name}` differ", "Give them one length, and the same labels.")
-    return np.stack([values for values, _ in parts]), (labels, *inner)
+    return np.stack([values for values, _ in parts]), (outer, *inner)
 
 
 def _evaluated(entry: Entry) -> Any:

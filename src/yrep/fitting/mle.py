@@ -1,0 +1,225 @@
+"""`fit: mle`: the estimates for the observed data, and then for any number of simulated data sets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from yrep.engine.blocks import BLOCK_VALUES, blocks_of
+from yrep.errors import YrepError, listing, located, suggestion
+from yrep.fitting import ranges, starts
+from yrep.fitting.data import DataSets
+from yrep.fitting.design import Design, unidentified
+from yrep.fitting.likelihood import MOST_SOFTNESS, Likelihood
+from yrep.fitting.newton import MAX_STEPS, Solution, maximise
+from yrep.fitting.surface import Surface
+from yrep.fitting.unknowns import Unknowns
+from yrep.fitting.values import arranged, specified, variable
+from yrep.inputs.outcomes import Outcome
+from yrep.inputs.variables import Variable
+from yrep.language import axes as axis_tools
+from yrep.language.arrays import Floats, Ints, Mask
+from yrep.model.setting import Setting, expanded_setting
+from yrep.spec.spec import Spec
+
+_MOST_STARTS = 8
+_SHARPENING = MOST_SOFTNESS * 0.1 ** np.arange(1, 5)
+# A coordinate that exp and expit take to the very end of their ranges.
+_LIMIT = 800.0
+_FIRST = np.zeros(1, np.intp)
+
+
+class Status(IntEnum):
+    FITTED = 0
+    BOUNDARY = 1
+    FAILED = 2
+
+
+class Refits(NamedTuple):
+    # Each parameter as (data sets, *axes), NaN where the refit failed.
+    values: Mapping[str, Floats]
+    status: Ints
+
+
+class MaximumLikelihood:
+    def __init__(
+        self, spec: Spec, outcomes: Sequence[Outcome], like: Mapping[str, Variable], expand: bool = False
+    ) -> None:
+        """`like` shows the shapes of parameters. With `expand`, the records are those that a simulation has."""
+        given = specified(spec)
+        with located(spec.where("fit")), np.errstate(all="ignore"):
+            unknowns = Unknowns(spec, outcomes, {**like, **given})
+            axes = unknowns.axes
+            blank = {name: variable(name, np.zeros(axis_tools.shape(own)), own) for name, own in axes.items()}
+            setting = Setting(replace(spec, regenerate=()), outcomes, blank, blank, prior=False)
+            self._likelihood = likelihood = Likelihood(
+                expanded_setting(setting) if expand else setting, axes, unknowns.priors
+            )
+            self._design = Design(likelihood)
+            self._bounded, self._elementwise = np.zeros((2, likelihood.size), bool)
+            for each in likelihood.parameters:
+                self._bounded[each.place] = each.range is not ranges.REAL
+                self._elementwise[each.place] = each.range in (ranges.POSITIVE, ranges.UNIT)
+            self._units = np.ones((1, sum(map(len, self._design.observed))))
+            self.notes: list[str] = []
+            self._fit(spec, given)
+        if unknowns.priors:
+            self.notes.append(f"maximum likelihood leaves out the priors of {listing(unknowns.priors)}")
+
+    def _surface(self, data: DataSets, n_sets: int) -> Surface:
+        return Surface(self._likelihood, self._design, data, np.repeat(self._units, n_sets, axis=0))
+
+    def _fit(self, spec: Spec, given: Mapping[str, Variable]) -> None:
+        likelihood, design, data = self._likelihood, self._design, self._likelihood.observed
+        single = self._surface(data, 1)
+        self._plain = starts.searched(single)
+        start = self._with_given(spec, given)
+        if not np.isfinite(sum(each.sum() for each in single.densities(start[None], _FIRST))):
+            start = self._plain
+        starts.refuse_impossible(single, start)
+        solution = self._best(single, start)
+        if not solution.converged[0]:
+            moved = np.abs((solution.points[0] - start) @ design.inverse.T) * np.linalg.norm(
+                design.basis, axis=0
+            )
+            raise YrepError(
+                f"`mle` did not converge in {MAX_STEPS} steps or found no way up; "
+                f"{likelihood.named(np.argsort(-moved)[:1])} moved most",
+                "The likelihood may have no maximum, as when a scale shrinks to 0 around records that are fitted "
+                "exactly, or have it where a family's parameter stops being valid. Use a link function, give "
+                "starting values under `parameters:`, or simplify the model.",
+            )
+        running = solution.heading[0] != 0
+        self._check_identified(solution.points[0], running)
+        if (running & ~self._bounded).any():
+            raise YrepError(
+                "the likelihood has no maximum: it keeps rising as "
+                f"{likelihood.named(np.flatnonzero(running & ~self._bounded))} go to infinity",
+                "This is separation, as when a predictor or a group has only successes or only zeros. Remove "
+                "or merge it, or give `fit:` a penalised fit in `python` or as a `command`.",
+            )
+        # A refit could not leave a limit, so there it starts as the fit to the data did.
+        coordinates = np.where(running, design.inverse @ self._plain, design.inverse @ solution.points[0])
+        self._start = design.basis @ coordinates if running.any() else solution.points[0]
+        final = self._finished(solution, data)
+        values = likelihood.values(final, data)
+        self.estimates = {p.name: variable(p.name, values[p.name], p.axes) for p in likelihood.parameters}
+        sharp = self._surface(likelihood.softened(data, 0), 1)
+        self.log_likelihood = float(
+            sum(each.sum() for each in sharp.densities(final @ design.basis.T, _FIRST))
+        )
+        self.ranges = {each.name: each.range.name for each in likelihood.parameters}
+        self._ends = [each.name for each in likelihood.parameters if each.is_end]
+        self.ranges |= dict.fromkeys(self._ends, "an end of the support")
+        if at_limit := [*self._ends, *([likelihood.named(np.flatnonzero(running))] if running.any() else [])]:
+            self.notes.append(f"the fit to the data is at a boundary in {listing(at_limit)}")
+
+    def _with_given(self, spec: Spec, given: Mapping[str, Variable]) -> Floats:
+        """The searched start with the spec's `parameters` in their places."""
+        coordinates = self._design.inverse @ self._plain
+        parameters = {each.name: each for each in self._likelihood.parameters}
+        for name, start in given.items():
+            with located(spec.parameters[name].where):
+                if name not in parameters:
+                    problem = f"`{name}` has a starting value, and `mle` does not estimate it"
+                    raise YrepError(problem, suggestion(name, parameters, "Parameters"))
+                each = parameters[name]
+                own = each.range.coordinates(arranged(start, each.axes)[0]).ravel()
+                if np.isnan(own).any():
+                    raise YrepError(f"`{name}` must start {each.range.name}", "Give another value.")
+            if not each.is_end:
+                coordinates[each.place] = np.where(np.isfinite(own), own, coordinates[each.place])
+        return self._design.basis @ coordinates if given else self._plain
+
+    def _best(self, single: Surface, start: Floats) -> Solution:
+        """From several starts at once, unless the likelihood is concave. The first wins a tie."""
+        likelihood = self._likelihood
+        if not likelihood.size:
+            return Solution(start[None], np.zeros(1), np.ones(1, bool), start[None])
+        points = np.array([start, self._plain])
+        if not all(part.canonical for part in likelihood.parts):
+            count = min(_MOST_STARTS, BLOCK_VALUES // (single.n_rows * likelihood.size))
+            points = np.concatenate([points, self._shaken(single, start, 1.0, max(count - 2, 0))])
+        points = points[1:] if start is self._plain else points
+        self._units = single.units
+        surface = self._surface(single.data, len(points))
+        found = maximise(surface, points, self._bounded)
+        merit = np.where(found.converged, found.value, -np.inf)
+        best = int(np.argmax(merit >= merit.max() - 1e-4))
+        if (found.value > merit[best] + 0.01).any():
+            self.notes.append(
+                "the estimates are a local maximum: from other starts the likelihood rose without one"
+            )
+        self._units = surface.units[[best]]
+        return Solution(*(each[[best]] for each in vars(found).values()))
+
+    def _shaken(self, single: Surface, point: Floats, units: float, count: int) -> Floats:
+        scale = np.sqrt(single.n_rows / len(point)) / single.curvature(point[None], _FIRST).leverage
+        return np.asarray(
+            point + units * scale * np.random.default_rng(0).standard_normal((count, len(point)))
+        )
+
+    def _check_identified(self, point: Floats, running: Mask) -> None:
+        """Along a ridge no record's density changes, whether or not the point is the maximum."""
+        if running.all() or all(part.canonical for part in self._likelihood.parts):
+            return
+        single = self._surface(self._likelihood.observed, 1)
+        free = ~running
+        for nearby in self._shaken(single, point, 0.05, 4):
+            scores = single.scores(nearby) / single.curvature(nearby[None], _FIRST).leverage
+            if free.any() and np.isfinite(scores).all():
+                padded = np.vstack([np.linalg.qr(scores[:, free], mode="r"), np.zeros((free.sum(),) * 2)])
+                _, singular, directions = np.linalg.svd(padded, full_matrices=False)
+                if (flat := directions[singular < 1e-6]).size:
+                    raise unidentified(
+                        self._likelihood.named(np.flatnonzero(free)[np.abs(flat).max(axis=0) > 0.01])
+                    )
+                return
+
+    def _finished(self, solution: Solution, data: DataSets) -> Floats:
+        """The coordinates, with a Laplace corner sharpened and with limits reached."""
+        points, design = solution.points, self._design
+        surface = self._surface(data, len(points))
+        for softness in _SHARPENING if self._likelihood.is_soft else ():
+            surface.data = self._likelihood.softened(data, softness)
+            points = maximise(surface, points, self._bounded).points
+        coordinates = points @ design.inverse.T
+        reaching = (solution.heading != 0) & self._elementwise
+        if (sets := np.flatnonzero(reaching.any(axis=1))).size:
+            limits = np.where(reaching, _LIMIT * solution.heading, coordinates)[sets]
+            holds = surface.value(limits @ design.basis.T, sets) > surface.value(points[sets], sets) - 1e-6
+            coordinates[sets[holds]] = limits[holds]
+        return np.asarray(coordinates)
+
+    def refit(self, data: DataSets) -> Refits:
+        """Each data set starts from the estimates for the observed data."""
+        n_sets, size = max(map(len, data.values())), self._likelihood.size
+        width = max(4 * sum(part.n_rows for part in self._likelihood.parts), size**2)
+        coordinates, status = np.zeros((n_sets, size)), np.full(n_sets, int(bool(self._ends)))
+        with np.errstate(all="ignore"):
+            for block in blocks_of(n_sets, width) if size else ():
+                own = {
+                    source: np.asarray(values[block.start : block.stop]) for source, values in data.items()
+                }
+                solution = self._solved(self._likelihood.softened(own, MOST_SOFTNESS), len(block))
+                coordinates[block] = self._finished(solution, self._likelihood.softened(own, MOST_SOFTNESS))
+                status[block] |= solution.heading.any(axis=1)
+                status[block] = np.where(solution.converged, status[block], Status.FAILED)
+            values = self._likelihood.values(coordinates, data)
+        for each in values.values():
+            status[np.isnan(each.reshape(n_sets, -1)).any(axis=1)] = Status.FAILED
+        failed = status == Status.FAILED
+        return Refits({name: np.where(failed, np.nan, each.T).T for name, each in values.items()}, status)
+
+    def _solved(self, data: DataSets, n_sets: int) -> Solution:
+        solution = maximise(self._surface(data, n_sets), np.tile(self._start, (n_sets, 1)), self._bounded)
+        if (sets := np.flatnonzero(~solution.converged)).size:
+            rest = {source: values if len(values) == 1 else values[sets] for source, values in data.items()}
+            again = maximise(
+                self._surface(rest, len(sets)), np.tile(self._plain, (len(sets), 1)), self._bounded
+            )
+            for whole, part in zip(vars(solution).values(), vars(again).values(), strict=True):
+                whole[sets] = part
+        return solution
