@@ -99,8 +99,9 @@ def history(withheld: Withheld, line: Timeline, reach: int) -> Ints:
     keys = {name: training.column(name) for name in spec.series}
     lacking = [name for name, values in keys.items() if values is None]
     if line.trained is None or lacking:
+        name = lacking[0] if lacking else spec.heldout.time
         raise YrepError(
-            f"a path starts from the last training records, whose `{(lacking or [str(spec.heldout.time)])[0]}` is unknown",
+            f"a path starts from the last training records, whose `{name}` is unknown",
             "Give the training records with --data.",
         )
     own = labels.joined([withheld.complete(name) for name in keys] or [np.zeros(len(line.times))])

@@ -1,0 +1,100 @@
+"""heldout --folds against fits that the test makes itself."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import yrep
+from fits import refused, save
+from forecasting import column, total
+from models import bare_fit
+
+RNG = np.random.default_rng(2)
+DATA = pd.DataFrame(
+    {"x": RNG.normal(size=12), "y": RNG.normal(size=12), "t": np.arange(12), "g": list("abc") * 4}
+)
+LINE = "y ~ normal(a + b * standardize(x), sigma)"
+
+
+@pytest.fixture
+def split(tmp_path):
+    def make(heldout, model=LINE, **others):
+        DATA.to_csv(tmp_path / "data.csv", index=False)
+        spec = {"data": tmp_path / "data.csv", "model": model, "fit": "mle", "heldout": heldout, **others}
+        yrep.split(tmp_path / "data.csv", spec=spec, out=tmp_path / "folds")
+        return tmp_path / "folds", spec
+
+    return make
+
+
+def least_squares(train, x, y):
+    line = np.polyfit(x[train], y[train], 1)
+    return line, np.std(y[train] - np.polyval(line, x[train]))
+
+
+def test_each_group_is_scored_by_a_fit_to_the_others(split, tmp_path):
+    folds, spec = split({"unit": "group", "by": "g", "folds": 3, "joint": "all"})
+    result = yrep.heldout(folds=folds, spec=spec, out=tmp_path / "out")
+    x, y, expected = DATA.x.to_numpy(), DATA.y.to_numpy(), np.empty(12)
+    for group in "abc":
+        held = DATA.g.to_numpy() == group
+        line, sigma = least_squares(~held, x, y)
+        expected[held] = stats.norm.logpdf(y[held], np.polyval(line, x[held]), sigma)
+    np.testing.assert_allclose(column(result, "log"), expected[column(result, "id").astype(int)], atol=1e-5)
+    for scope in ("pointwise", "joint"):
+        row = total(result, scope=scope)
+        assert (row["fit"], row["n_units"]) == (str(folds), 3)
+        assert row["se"] == pytest.approx(3**0.5 * expected.reshape(4, 3).sum(axis=0).std(ddof=1), abs=1e-4)
+    assert yrep.read_result(tmp_path / "out").scores.to_csv() == result.scores.to_csv()
+
+
+def test_rolling_origins_refit_and_forecast_one_step(split):
+    folds, spec = split(
+        {"unit": "future", "time": "t", "horizon": 1, "folds": 3}, "y ~ normal(a + b * lag(y), sigma)"
+    )
+    result = yrep.heldout(folds=folds, spec=spec)
+    before, y = DATA.y.shift().to_numpy(), DATA.y.to_numpy()
+    fits = {t: least_squares(slice(1, t), before, y) for t in (9, 10, 11)}
+    expected = [
+        stats.norm.logpdf(y[t], np.polyval(line, before[t]), sigma) for t, (line, sigma) in fits.items()
+    ]
+    np.testing.assert_allclose(column(result, "log"), expected, atol=1e-5)
+    assert column(result, "origin").tolist() == ["8", "9", "10"]
+
+
+def test_a_saved_fit_is_used_and_must_be_of_its_own_fold(split):
+    folds, spec = split({"unit": "observation", "folds": 2}, "y ~ normal(mu, 1)", fit=None)
+    with refused("there is no 1/fit.nc, 2/fit.nc"):
+        yrep.heldout(folds=folds, spec=spec)
+    for name in "12":
+        save(bare_fit(pd.read_csv(folds / name / "train.csv").y, {"mu": int(name)}), folds / name / "fit.nc")
+    result = yrep.heldout(folds=folds, spec=spec)
+    expected = stats.norm.logpdf(column(result, "observed"), column(result, "fold").astype(int))
+    np.testing.assert_allclose(column(result, "log"), expected)
+    shutil.copy(folds / "1" / "fit.nc", folds / "2" / "fit.nc")
+    with refused("values differ"):
+        yrep.heldout(folds=folds, spec=spec)
+    save(bare_fit(DATA.y, {"mu": 0}), folds / "2" / "fit.nc")
+    with refused("the fit has 12 records"):
+        yrep.heldout(folds=folds, spec=spec)
+
+
+@pytest.mark.parametrize(("name", "recorded"), [("3", True), ("2", True), ("2", False)])
+def test_a_missing_fold_is_refused(split, name, recorded):
+    folds, spec = split({"unit": "observation", "folds": 3})
+    shutil.rmtree(folds / name)
+    if not recorded:
+        (folds / "split.json").unlink()
+    with refused(f"a fold is missing: there is no {name}"):
+        yrep.heldout(folds=folds, spec=spec)
+
+
+def test_a_record_counts_once(split):
+    folds, spec = split({"unit": "observation", "folds": 2}, id="t")
+    (folds / "split.json").unlink()
+    shutil.copytree(folds / "1", folds / "3")
+    with refused("more than one fold withholds"):
+        yrep.heldout(folds=folds, spec=spec)
