@@ -6,7 +6,7 @@ from yrep.checks.pointwise import numbers, sections
 from yrep.errors import counted
 from yrep.language.arrays import Floats
 from yrep.results.result import Result
-from yrep_cli.columns import columns
+from yrep_cli.grid import draw_grid
 from yrep_cli.screen import Screen
 
 _BINS = 20
@@ -31,7 +31,7 @@ def render(result: Result) -> str:
                 else ["uniformity", f"gap {row['observed']:.3f}", _p_value(row["p_value"])]
                 for row in rows
             ]
-            columns(screen, ("check", "observed", "p-value"), lines)
+            draw_grid(screen, ("check", "observed", "p-value"), lines, left=["check"])
             for note in filter(None, (rows[0]["note"] or "").split("; ")):
                 screen.paragraph(note, "yellow", "Note: ")
             screen.line()

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from yrep.errors import counted
 from yrep.results.result import Result
 from yrep.results.table import Table
-from yrep_cli.columns import columns
+from yrep_cli.grid import draw_grid
 from yrep_cli.screen import Screen
 
-_HEADER = ("score", "scope", "better", "total", "se", "mcse", "mean")
-_NOUNS = {"observation": "record", "group": "group", "future": "time"}
+_HEADER = ("score", "scope", "units", "total", "se", "mcse", "mean")
+_NOUNS = {"observation": "records", "group": "whole groups", "future": "later times"}
 
 
 def render(result: Result) -> str:
@@ -28,8 +27,9 @@ def render(result: Result) -> str:
         _fit(screen, fit.tables["scores"])
     screen.line()
     screen.paragraph(
-        "se is the standard error of the total over the withheld units, mcse its Monte Carlo error, and mean "
-        "the total for each unit. A score means little alone: yrep compare sets models side by side.",
+        "Higher is better for log, and lower for every other score. se is the standard error of the total over "
+        "the units, mcse its Monte Carlo error, and mean the total for each unit. A score means little alone: "
+        "yrep compare sets models side by side.",
         "dim",
     )
     return screen.text()
@@ -42,19 +42,17 @@ def _fit(screen: Screen, scores: Table) -> None:
 
     def line(row: Mapping[str, Any], own: Sequence[str]) -> list[str]:
         marks = sorted(footnotes.setdefault(n, len(footnotes) + 1) for n in own if n not in everywhere)
-        name = row["score"] + (f" [{','.join(map(str, marks))}]" if marks else "")
-        return [name, row["scope"], row["better"], *_numbers(row)]
+        return [row["score"], row["scope"], str(row["n_units"]), *_numbers(row), ",".join(map(str, marks))]
 
     paired = zip(scores, notes, strict=True)
     for i, (variable, together) in enumerate(groupby(paired, lambda each: each[0]["variable"])):
-        rows = list(together)
-        first = rows[0][0]
+        lines = [line(*each) for each in together]
         if i:
             screen.line()
-        screen.paragraph(
-            f"Scores of {variable} ({counted(first['n_units'], _NOUNS[first['unit']])} withheld)"
+        screen.paragraph(f"Scores of {variable}, withholding {_NOUNS[scores[0]['unit']]}")
+        draw_grid(
+            screen, [*_HEADER, "notes" * any(line[-1] for line in lines)], lines, ["score", "scope", "notes"]
         )
-        columns(screen, _HEADER, [line(*each) for each in rows], names=3)
     if footnotes or everywhere:
         screen.line()
     for note, number in footnotes.items():

@@ -145,6 +145,20 @@ def test_series_have_no_pit_at_their_starts_and_are_the_units():
     assert checked(fit_of(y, stored)).pointwise[0]["pit"] is None
 
 
+def test_stored_paths_are_told_from_independent_replicates():
+    noise = np.random.default_rng(0).normal(size=(201, 20, 3))
+    data = {"g": np.arange(60) % 3, "t": np.arange(60) // 3}
+
+    def note(values, **spec):
+        return checked(fit_of(values[0].ravel(), values[1:].reshape(200, 60), data=data), **spec).calibration[
+            0
+        ]["note"]
+
+    assert "within 3 independent units" in note(noise.cumsum(axis=1), series="g", order="t")
+    assert "within 1 independent unit" in note(noise.reshape(201, 60).cumsum(axis=1))
+    assert "independent" not in note(noise, series="g", order="t")
+
+
 def test_what_is_drawn_afresh_decides_the_units():
     data = {"y": np.random.default_rng(0).normal(size=24), "g": np.arange(24) // 4, "h": np.arange(24) % 3}
 

@@ -81,7 +81,8 @@ class Ensemble:
     def quantile(self, level: float) -> Floats:
         """NumPy's default for equal weights; otherwise the least draw whose distribution function reaches it."""
         if self.weights is not None:
-            return self.sorted[self._rows, (self.cumulative >= level - 1e-12).argmax(axis=1)]
+            short = self._count(self.cumulative, np.less, level - 1e-12)
+            return self.sorted[self._rows, np.minimum(short, self.size - 1)]
         place = level * (self.size - 1)
         low, share = self.sorted[:, int(place)], place % 1
         if not share:
@@ -89,15 +90,23 @@ class Ensemble:
         high = self.sorted[:, int(place) + 1]
         return np.where(np.isinf(low), low, low + share * (high - low))
 
-    def _mass_before(self, reached: Mask) -> Floats:
-        first: Ints = np.where(reached[:, -1], reached.argmax(axis=1), self.size)
-        before = np.broadcast_to(self.cumulative, reached.shape)[self._rows, first - 1]
-        return np.where(first == 0, 0, np.where(first == self.size, 1, before))
+    def _count(self, ordered: Floats, compare: np.ufunc, limits: Floats | float) -> Ints:
+        """How many of each row's values pass a comparison with its limit: a bisection of all rows at once."""
+        count = np.zeros(len(ordered), np.intp)
+        for power in reversed(range(self.size.bit_length())):
+            further = np.minimum(count + (1 << power), self.size)
+            count = np.where(compare(ordered[self._rows, further - 1], limits), further, count)
+        return count
+
+    def _mass(self, count: Ints) -> Floats:
+        """Of the least `count` draws."""
+        mass = np.broadcast_to(self.cumulative, self.draws.shape)[self._rows, count - 1]
+        return np.where(count == 0, 0, np.where(count == self.size, 1, mass))
 
     def around(self, values: Floats) -> tuple[Floats, Floats]:
         """P(X < value) and P(X <= value)."""
-        column = values[:, None]
-        return self._mass_before(self.sorted >= column), self._mass_before(self.sorted > column)
+        below, up_to = (self._count(self.sorted, compare, values) for compare in (np.less, np.less_equal))
+        return self._mass(below), self._mass(up_to)
 
     def pit(self, values: Floats, uniforms: Floats, censored: Mask | None = None) -> Floats:
         """The probability integral transform, spread by `uniforms` over the ties, or for a value that is only

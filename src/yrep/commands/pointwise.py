@@ -16,7 +16,7 @@ from yrep.spec.spec import Spec
 _TWICE = "use the data twice, so they lie nearer 0.5 than uniform ones even under the true model"
 _CAUTIONS = {
     "posterior": f"posterior PITs {_TWICE}: `loo` and `heldout` do not",
-    "prior": "prior PITs share each draw of the parameters, so even under the true model they are far from even",
+    "prior": "prior PITs share the parameters of each replicate, so under a wide prior they bunch, even if it is true",
     "conditional": "the replicates are conditioned on these data, which makes the PITs more even than uniform ones",
 }
 _ESTIMATED = f"PITs from estimates {_TWICE}"
@@ -38,7 +38,6 @@ class RecordByRecord:
     def tables(self, fit: str) -> dict[str, Table]:
         parts, rows = [], []
         for predictions in self._outcomes:
-            scope = predictions.scope
             summaries = summarised(predictions, self._spec.seed, self._jobs)
             columns, notes = summaries.columns(), self._notes(predictions)
             if (copied := _copied(predictions, summaries.copied)).any():
@@ -49,12 +48,12 @@ class RecordByRecord:
             if summaries.undefined.any():
                 why = "are never selected" if predictions.selective else "are NaN in some draws"
                 notes.append(f"no PIT for {predictions.named(summaries.undefined)}, whose replicates {why}")
-            units = independent_units(self._reference, scope, self._check == "prior")
+            units = independent_units(self._reference, predictions, self._check == "prior")
             if units is not None:
                 columns["unit"] = units[predictions.records].astype(str)
             parts.append(Table.of_columns({**columns, "fit": fit}))
             rows += calibration_rows(
-                parts[-1], {predictions.variable: notes}, shared=scope.weights is not None
+                parts[-1], {predictions.variable: notes}, shared=predictions.scope.weights is not None
             )
         return {"pointwise": Table.stacked(parts), "calibration": Table(list(CALIBRATION_COLUMNS), rows)}
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from yrep.language.spelling import guarded, unguarded
+
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 8192
 _SHOWN_ROWS, _END_ROWS = 60, 10
 
-# A spreadsheet runs a cell that starts like this, unless it is a plain number.
-_FORMULA = re.compile(r"'*[\t\r]|'*\s*(?:[=@]|[-+](?!(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$))")
 # Text with none of these is neither quoted nor a formula.
 _NEEDS_CARE = re.compile(r'[-+=@"\t\r\n]')
 # The columns of any table that hold labels, however much one looks like a number.
@@ -103,10 +103,7 @@ class Table(Sequence[Mapping[str, Any]]):
         header, *rows = csv.reader(io.StringIO(text, newline=""))
         columns = zip(header, *rows, strict=True)
         return cls.of_columns(
-            {
-                name: list(map(_from_text_cell if name in _TEXT else _number, cells))
-                for name, *cells in columns
-            }
+            {name: list(map(unguarded if name in _TEXT else _number, cells)) for name, *cells in columns}
         )
 
     def to_json(self) -> str:
@@ -180,16 +177,12 @@ def _csv_cells(cells: list[Any], separator: str) -> list[str]:
     def written(cell: Any) -> str:
         if not isinstance(cell, str):
             return "" if cell is None else str(cell)
-        text = f"'{cell}" if _FORMULA.match(cell) else cell
+        text = guarded(cell)
         return (
             '"' + text.replace('"', '""') + '"' if any(mark in text for mark in f'"\r\n{separator}') else text
         )
 
     return list(map(written, cells))
-
-
-def _from_text_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 def _number(cell: str) -> float | None:
