@@ -71,15 +71,9 @@ def test_groups_are_the_units_whatever_their_labels():
     assert "under 4" not in rows[1]["note"]
 
 
-def test_the_blocks_of_folds_share_a_label():
-    def rolling(name, joint, folds):
-        blocks = {"scope": "joint", "id": "all", "unit": folds, "fold": folds, "log": joint}
-        return scored(name, fold=GROUPS, more=[blocks], scoring={"unit": "future", "joint": "all"})
-
-    result = yrep.compare(
-        rolling("a", [-1.0, -2, -3, -4], list("abcd")), rolling("b", [-5.0, -3, -2, -1], list("dcba"))
-    )
-    assert [row["log"] for row in result.pointwise if row["scope"] == "joint"] == [0] * 7 + [-1]
+def test_labels_that_recur_are_paired_in_turn():
+    result = yrep.compare(scored("a", id=GROUPS), scored("b", B, id=GROUPS))
+    close(result.pointwise.column("log")[N:], B - A)
 
 
 def test_an_outcome_may_have_another_name_and_single_precision():

@@ -12,7 +12,7 @@ from yrep.results.reading import read_result
 from yrep.results.result import FitResult, Result
 from yrep.results.table import Table
 from yrep.scoring.candidates import Candidate
-from yrep.scoring.comparison import COMPARE_COLUMNS, Comparison
+from yrep.scoring.comparison import COMPARE_COLUMNS, TOGETHER, Comparison
 from yrep.spec.spec import Spec
 
 Source = Result | str | os.PathLike[str]
@@ -82,7 +82,12 @@ def _scored_fits(source: Source) -> Iterator[FitResult]:
 
 
 def _candidate(fit: FitResult) -> Candidate:
-    scores, notes = fit.tables["scores"], []
+    scores, pointwise, notes = fit.tables["scores"], fit.tables["pointwise"], []
     if "plug-in" in fit.reference and not any("plug-in" in (note or "") for note in scores.column("note")):
         notes.append("a plug-in forecast, which ignores the uncertainty of the estimates")
-    return Candidate(fit.fit, fit.account["scoring"], fit.tables["pointwise"], scores, notes)
+    scoring = {
+        "together": any(cell is not None for cell in pointwise.column(TOGETHER)),
+        "conditional_effects": any("keeps its own fitted effects" in note for note in fit.notes),
+        **fit.account["scoring"],
+    }
+    return Candidate(fit.fit, scoring, pointwise, scores, notes)

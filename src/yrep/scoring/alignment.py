@@ -1,8 +1,8 @@
 """The rows of one pointwise table, found in another: the same records, values, units and folds, or a refusal."""
 
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -21,10 +21,11 @@ _NOUNS = {"pointwise": "record", "joint": "block"}
 
 
 def rows_of(candidate: Candidate, variable: str, scope: str) -> Ints:
-    """Those that hold a value or a score."""
+    """Those that hold a value or a score; all of them if none does."""
     filled = [~np.isnan(candidate.numbers(name)) for name in ("observed", *scores_of(candidate))]
     section = (candidate.texts("variable") == variable) & (candidate.texts("scope") == scope)
-    return np.flatnonzero(section & np.logical_or.reduce(filled))
+    holding = section & np.logical_or.reduce(filled)
+    return np.flatnonzero(holding if holding.any() else section)
 
 
 def scores_of(candidate: Candidate) -> list[str]:
@@ -85,8 +86,8 @@ class Alignment:
     def _match(self, own: Ints, found: Ints, renamed: Mapping[str, str], scope: str) -> None:
         first, other = self._pair
         ours, theirs = first.texts("id")[own].tolist(), other.texts("id")[found].tolist()
-        wanted = _keys([renamed.get(label, label) for label in ours], first.texts("fold")[own])
-        held = dict(zip(_keys(theirs, other.texts("fold")[found]), found.tolist(), strict=True))
+        wanted = _keys([renamed.get(label, label) for label in ours])
+        held = dict(zip(_keys(theirs), found.tolist(), strict=True))
         rows = np.array([held.get(key, -1) for key in wanted], np.intp)
         if len(own) == len(found) and (rows >= 0).all():
             self.rows[own] = rows
@@ -178,11 +179,9 @@ class Alignment:
             )
 
 
-def _keys(ids: Sequence[str], folds: Any) -> Sequence[Hashable]:
-    """An id that recurs, as that of a block does in each fold, is told apart by its fold, and then by its turn."""
-    counts, seen = Counter(ids), Counter[Hashable]()
-    keys: list[Hashable] = list(ids)
-    for i in (i for i, label in enumerate(ids) if counts[label] > 1):
-        seen[ids[i], folds[i]] += 1
-        keys[i] = ids[i], folds[i], seen[ids[i], folds[i]]
-    return keys
+def _keys(ids: Sequence[str]) -> Sequence[Hashable]:
+    """A label that recurs, as those of a fit's coordinate can, is told apart by its turn."""
+    if len(set(ids)) == len(ids):
+        return ids
+    turns = defaultdict[str, Iterator[int]](count)
+    return [(label, next(turns[label])) for label in ids]

@@ -1,15 +1,17 @@
 """compare.csv: each model's total against the best, with the standard error of the paired difference."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from yrep.checks.pointwise import codes
 from yrep.errors import YrepError, counted, listing
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.alignment import Alignment, scores_of, variables_of
-from yrep.scoring.candidates import Candidate, check_log_scores, check_recording, require_same
+from yrep.scoring.candidates import Candidate, check_log_scores, check_recording, differing, require_same
 from yrep.scoring.scores import SCORES
 from yrep.scoring.stacking import stacking_weights
 from yrep.scoring.totals import standard_error
@@ -28,6 +30,8 @@ COMPARE_COLUMNS = {
 }
 # Below these, the normal approximation is poorly calibrated (Sivula, Magnusson, Matamoros and Vehtari).
 ENOUGH_UNITS, SMALL_DIFFERENCE = 100, 4
+TOGETHER = "log_together"
+_SAME_START = "Score every model on the same records. Models whose lags differ must start at the same one."
 
 
 class Comparison:
@@ -39,6 +43,13 @@ class Comparison:
         for other in candidates[1:]:
             require_same("method", "the method", first, other)
             require_same("unit", "the withheld unit", first, other)
+            require_same("together", "whether a record's outcomes are left out together", first, other)
+            if first.scoring.get("conditional_effects") != other.scoring.get("conditional_effects"):
+                raise YrepError(
+                    f"a group that is left out keeps its fitted effects in only one of {first.name} and {other.name}",
+                    "Restate each `model:`, even one without group effects, and remove `conditional_effects`.",
+                )
+        self._leaves_together = bool(first.scoring.get("together"))
         alignments = [Alignment(first, other) for other in candidates[1:]]
         for i, other in enumerate(candidates):
             self._notes += [note for earlier in candidates[:i] for note in check_recording(earlier, other)]
@@ -54,7 +65,9 @@ class Comparison:
         self._used = np.zeros(len(self._rows[0]), bool)
         with np.errstate(invalid="ignore", over="ignore"):
             for score in (name for name in SCORES if any(name in scores_of(each) for each in candidates)):
-                values = self._aligned(score)
+                values = (
+                    self._together() if score == "log" and self._leaves_together else self._aligned(score)
+                )
                 for scope in SCORES[score].scopes:
                     if (shared := self._shared(score, scope, values)).any():
                         self._compare(score, scope, values[:, shared], np.flatnonzero(shared))
@@ -67,6 +80,15 @@ class Comparison:
         """(candidates, rows of the first)"""
         pairs = zip(self._candidates, self._rows, strict=True)
         return np.array([np.where(rows < 0, np.nan, each.numbers(column)[rows]) for each, rows in pairs])
+
+    def _together(self) -> Floats:
+        """Where `loo` leaves out all of a unit's outcomes at once, their one score goes in the first's row."""
+        values, together = self._aligned("log"), self._aligned(TOGETHER)
+        units, held = codes(self._first.texts("unit").tolist())[1], ~np.isnan(together)
+        result = np.where(np.isnan(values), np.nan, 0)
+        for own, each, known in zip(result, together, held, strict=True):
+            own[held[0]] += np.bincount(units, np.where(known, each, 0))[units[held[0]]]
+        return result
 
     def _shared(self, score: str, scope: str, values: Floats) -> Mask:
         """The rows of the outcomes that every candidate has this score of."""
@@ -84,7 +106,7 @@ class Comparison:
                     raise YrepError(
                         f"{candidate.name} has no {score} score for {counted(int(lacking.sum()), 'record')} "
                         f"({listing(first.texts('id')[lacking], 5)}) that another result has",
-                        "Score every model on the same records. Models whose lags differ must start at the same one.",
+                        _SAME_START,
                     )
             shared |= scored[0]
         return shared
@@ -97,6 +119,8 @@ class Comparison:
     def _totals(self, i: int, score: str, scope: str, variables: Sequence[str]) -> Iterator[tuple[Any, Any]]:
         """The `mcse` and the `note` of a candidate's own totals."""
         names = {self._variables[i][variable] for variable in variables}
+        if score == "log" and self._leaves_together:
+            names = {"/".join(variables_of(self._candidates[i]))}
         columns = map(self._candidates[i].scores.column, ("score", "scope", "variable", "mcse", "note"))
         for *key, variable, mcse, note in zip(*columns, strict=True):
             if key == [score, scope] and variable in names:
@@ -117,6 +141,8 @@ class Comparison:
         weights = stacking_weights(values.T) if score == "log" else np.full(len(candidates), np.nan)
         own = [list(self._totals(i, score, scope, variables)) for i in range(len(candidates))]
         carried = [[part for _, note in each for part in (note or "").split("; ") if part] for each in own]
+        if scope == "joint":
+            self._check_starts(carried)
         mcse = [sum(error or 0 for error, _ in each) for each in own]
         for i in order:
             diff = float(totals[i] - totals[best])
@@ -134,6 +160,19 @@ class Comparison:
                 "; ".join(dict.fromkeys(notes)),
             )
             self.rows.append(dict(zip(COMPARE_COLUMNS, cells, strict=True)))
+
+    def _check_starts(self, carried: Sequence[Sequence[str]]) -> None:
+        """The score of a block does not show which of its records went in, but its note does."""
+        skipped = [listing(re.findall(r"(\d+) records? not scored", " ".join(notes))) for notes in carried]
+        for other, own in zip(self._candidates, skipped, strict=True):
+            if own != skipped[0]:
+                raise differing(
+                    "the count of unscored records differs",
+                    self._first,
+                    other,
+                    (skipped[0], own),
+                    _SAME_START,
+                )
 
     def _conventions(self, score: str, variables: Sequence[str]) -> list[str]:
         """Refuses those that differ, and gives the cautions."""
@@ -156,11 +195,11 @@ class Comparison:
 
     def differences(self, i: int) -> dict[str, Any]:
         """A candidate's score minus that of the best, row by row, under the first candidate's labels."""
-        used = self._used
+        used, k = self._used, np.fmax(*map(self._candidates[i].numbers, ("pareto_k", "pareto_k_together")))
         return {
             "fit": self._candidates[i].name,
             **{name: self._first.texts(name)[used] for name in ("variable", "scope", "id", "unit")},
-            "pareto_k": self._candidates[i].numbers("pareto_k")[self._rows[i][used]],
+            "pareto_k": k[self._rows[i][used]],
             **{score: values[i, used] for score, values in self._differences.items()},
         }
 

@@ -1,0 +1,114 @@
+"""compare, on what loo and heldout really give."""
+
+import arviz
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import yrep
+from fits import SAMPLES, close, refused, run, save
+from models import bare_fit
+
+RNG = np.random.default_rng(3)
+Y = np.exp(RNG.normal(1, 0.5, 60))
+G = np.arange(60) // 6
+
+
+def normal_fit(y, name="y", sigma=None, seed=0):
+    sigma = sigma or y.std()
+    mu = np.random.default_rng(seed).normal(y.mean(), sigma / np.sqrt(len(y)), 1000)
+    log_likelihood = stats.norm.logpdf(y, mu[:, None], sigma)
+    return bare_fit(y, {"mu": mu, "sigma": sigma}, log_likelihood, 1000, name=name, data={"g": G})
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_agrees_with_arviz_and_keeps_its_tables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, sigma in (("narrow", 1.1), ("wide", 3), ("between", 1.8)):
+        save(normal_fit(Y, sigma=sigma), name)
+    yrep.loo("narrow", "wide", out="two")
+    yrep.loo("between", out="one")
+    result = yrep.compare("two", "one", out="out")
+    expected = arviz.compare({name: arviz.from_netcdf(name) for name in ("narrow", "wide", "between")})
+    assert [name.replace("one", "two:between") for name in result.compare.column("fit")] == [
+        f"two:{name}" for name in expected.index
+    ]
+    # Some versions round the table, and some divide by n where R's loo and yrep divide by n - 1.
+    np.testing.assert_allclose(np.abs(result.compare.column("diff")), expected["elpd_diff"].abs(), 0.03, 0.06)
+    np.testing.assert_allclose(result.compare.column("se_diff"), expected["dse"], 0.03, 0.06)
+    np.testing.assert_allclose(result.compare.column("weight"), expected["weight"], atol=0.01)
+
+    again = yrep.read_result("out")
+    assert again.compare.to_csv() == result.compare.to_csv() == run("compare", "two", "one").stdout
+    assert again.pointwise.to_csv() == result.pointwise.to_csv()
+    for sources, message in (
+        (["one"], "two models"),
+        (["one", "out"], "no scores"),
+        (["one", "wide"], "a file"),
+    ):
+        with refused(message):
+            yrep.compare(*sources)
+    with refused("would replace this input"):
+        yrep.compare("one", "two", out="one")
+
+
+def test_a_model_of_logs_is_compared_on_the_scale_of_the_data():
+    plain, logs = yrep.loo(normal_fit(Y)), normal_fit(np.log(Y), "log_y")
+    with refused("scale"):
+        yrep.compare(plain, yrep.loo(logs))
+    best, _ = yrep.compare(plain, yrep.loo(logs, spec={"scale": "exp(y)"}), names=["plain", "logs"]).compare
+    assert best["fit"] == "logs"
+    assert best["total"] == pytest.approx(yrep.loo(logs).scores[0]["total"] - np.log(Y).sum())
+
+
+def test_outcomes_that_are_left_out_together_have_one_score():
+    def two(sigma, order):
+        y = normal_fit(Y, sigma=sigma)
+        twin = {group: y[group].assign(z=y[group]["y"]) for group in ("observed_data", "log_likelihood")}
+        return yrep.loo(y | twin, spec={"observed": order})
+
+    a, b = two(1.5, ["y", "z"]), two(2.5, ["z", "y"])
+    rows = yrep.compare(a, b).compare
+    close(rows.column("total"), [each.scores[-1]["total"] for each in (b, a)])
+    close(rows.column("weight"), yrep.compare(a, two(2.5, ["y", "z"])).compare.column("weight"))
+
+
+def test_groups_must_be_left_out_in_the_same_way():
+    def by_group(model, **spec):
+        return yrep.loo(
+            bare_fit(Y, {"mu": RNG.normal(3, 0.1, 200)}, n_draws=200, data={"g": G}),
+            by="g",
+            spec={"model": model, **spec},
+        )
+
+    plain = "y ~ normal(mu, 2)"
+    assert (
+        yrep.compare(by_group(plain), by_group("y ~ normal(mu, 3)")).compare.column("scope") == ["joint"] * 2
+    )
+    with refused("keeps its fitted effects in only one"):
+        yrep.compare(by_group(plain), by_group(plain, conditional_effects=True))
+    with refused("unscored records differs: none in .*, and 10 in"):
+        yrep.compare(by_group(plain), by_group("y ~ normal(mu + 0.1 * lag(y, 1), 2)", series="g"))
+
+
+def test_folds_of_firms_give_the_differences_of_least_squares(tmp_path):
+    spec = {"id": "record", "fit": "mle", "heldout": {"unit": "group", "by": "firm", "scores": "log"}}
+    data = pd.read_csv(SAMPLES / "grunfeld.csv")
+    folds = yrep.split(data, spec=spec, out=tmp_path / "folds", folds=3)
+    y, results, scores = np.log(data["invest"].to_numpy()), [], []
+    for column in ("value", "capital"):
+        model = {"model": f"invest ~ lognormal(a + b * log({column}), sigma)"}
+        results.append(yrep.heldout(folds=tmp_path / "folds", spec=spec | model, n_rep=50))
+        x, log = np.log(data[column].to_numpy()), np.empty(len(y))
+        for train, test in zip(folds.train, folds.test, strict=True):
+            residuals = y - np.polyval(np.polyfit(x[train], y[train], 1), x)
+            log[test] = stats.norm.logpdf(residuals[test], 0, residuals[train].std())
+        scores.append(log)
+    by_firm = pd.Series(scores[1] - scores[0]).groupby(data["firm"]).sum()
+    worse = yrep.compare(*results).compare[1]
+    assert [worse["diff"], worse["se_diff"]] == pytest.approx([by_firm.sum(), 11 * by_firm.sem()], rel=1e-4)
+    assert "plug-in" in worse["note"]
+    yrep.split(data, spec=spec, out=tmp_path / "others", folds=3, seed=1)
+    with refused("the fold differs"):
+        yrep.compare(results[0], yrep.heldout(folds=tmp_path / "others", spec=spec | model, n_rep=50))
