@@ -51,7 +51,8 @@ def test_the_tests_of_independent_pits():
 def test_true_models_are_seldom_rejected_and_narrow_ones_often(n_units, size, share, power):
     rng, slices = np.random.default_rng(1), Slices(np.arange(n_units).repeat(size))
     z = np.sqrt(share) * rng.normal(size=(300, n_units, 1))
-    z = (z + np.sqrt(1 - share) * rng.normal(size=(300, n_units, size))).reshape(300, -1)
+    # Sorted within each unit, as a file may be.
+    z = np.sort(z + np.sqrt(1 - share) * rng.normal(size=(300, n_units, size))).reshape(300, -1)
     assert np.mean([uniformity(pit, slices) < 0.05 for pit in stats.norm.cdf(z)]) < 0.1
     assert np.mean([coverage(pit, 0.8, slices)[1] < 0.05 for pit in stats.norm.cdf(z[:150])]) < 0.09
     narrow = stats.norm.cdf(2.5 * z[:30]).clip(1e-15, 1 - 1e-15)
@@ -102,6 +103,8 @@ def test_censoring_by_event(limit):
     result = checked(fit, model="y ~ exponential(rate)", recording=steps, n_rep=400)
     assert is_uniform(result)
     assert numbers(result.pointwise, "mean").mean() == pytest.approx(1 - np.exp(-limit), abs=0.01)
+    stored = fit_of(np.minimum(time, end), rng.exponential(size=(200, N)), data={"seen": time < end})
+    assert is_uniform(checked(stored, recording=steps, replicates_are="latent"))
     assert not is_uniform(checked(fit, model="y ~ exponential(1.3 * rate)", recording=steps, n_rep=400))
 
 
@@ -157,6 +160,21 @@ def test_stored_paths_are_told_from_independent_replicates():
     assert "within 3 independent units" in note(noise.cumsum(axis=1), series="g", order="t")
     assert "within 1 independent unit" in note(noise.reshape(201, 60).cumsum(axis=1))
     assert "independent" not in note(noise, series="g", order="t")
+
+
+def test_correlated_pits_are_noted_unless_the_rows_are_sorted():
+    rng = np.random.default_rng(0)
+    y, draws = np.convolve(rng.normal(size=200), np.full(4, 0.5), "same"), rng.normal(size=(100, 200))
+    assert "neighbouring records" in checked(fit_of(y, draws)).calibration[0]["note"]
+    assert "neighbouring records" not in checked(fit_of(np.sort(y), draws)).calibration[0]["note"]
+
+
+def test_enumerated_data_sets_count_by_their_probability():
+    spec = {"model": "y ~ bernoulli(p)", "parameters": {"p": 0.1}}
+    table = yrep.fixed(spec=spec, data={"y": np.array([0, 1, 0, 0])}, pointwise=True).pointwise
+    close(numbers(table, "mean"), 0.1)
+    assert (numbers(table, "pit") > 0.9).tolist() == [False, True, False, False]
+    assert (table[0]["q50"], table[0]["q95"]) == (0, 1)
 
 
 def test_what_is_drawn_afresh_decides_the_units():

@@ -26,11 +26,13 @@ _SHARED = "no p-values, since the records of a row share its stored replicates: 
 
 
 class Slices:
-    """The first record of every unit is one slice, the second another, and so on. The records of a slice
-    are independent, however those of a unit depend on each other."""
+    """One record of every unit is a slice, another of every unit the next, and so on. The records of a
+    slice are independent, however those of a unit depend on each other."""
 
     def __init__(self, units: Ints) -> None:
-        order = np.argsort(units, kind="stable")
+        # In the order of the file, the first slice could be the least outcome of each unit.
+        shuffled = np.random.Generator(np.random.SFC64(0)).permutation(len(units))
+        order = shuffled[np.argsort(units[shuffled], kind="stable")]
         self.codes = np.empty(len(units), np.intp)
         self.codes[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
         self.sizes = np.bincount(self.codes)
@@ -68,7 +70,7 @@ def calibration_rows(
     """Of one fit. Records that share a label in the column `units` may depend on each other in any way.
     `notes` is by variable. With `shared`, some records have the same replicates, and no test holds."""
     pits, labels = numbers(pointwise, "pit"), pointwise.column(units)
-    of_unit = codes(labels)[1]
+    of_unit, values = codes(labels)[1], numbers(pointwise, "observed")
     result = []
     for variable, _, section in sections(pointwise):
         at = np.flatnonzero(section & ~np.isnan(pits))
@@ -76,7 +78,9 @@ def calibration_rows(
             continue
         pit = pits[at]
         slices = Slices(at if labels[at[0]] is None else of_unit[at])
-        note = "; ".join([*notes.get(variable, ()), *([_SHARED] if shared else _dependence(pit, slices))])
+        note = "; ".join(
+            [*notes.get(variable, ()), *([_SHARED] if shared else _dependence(pit, values[at], slices))]
+        )
         ordered = np.sort(pit) - np.arange(len(pit)) / len(pit)
         distance = float(max(ordered.max(), 1 / len(pit) - ordered.min()))
         checks: list[tuple[Any, ...]] = [("uniformity", None, distance, uniformity(pit, slices))]
@@ -89,7 +93,7 @@ def calibration_rows(
     return result
 
 
-def _dependence(pit: Floats, slices: Slices) -> list[str]:
+def _dependence(pit: Floats, values: Floats, slices: Slices) -> list[str]:
     n, n_units = len(pit), int(slices.sizes[0])
     if n_units < n:
         power = "can only show single records far in the tails" if n_units == 1 else "allow for that"
@@ -99,7 +103,9 @@ def _dependence(pit: Floats, slices: Slices) -> list[str]:
         ]
     centred = pit - pit.mean()
     correlation = (centred[1:] * centred[:-1]).sum() / ((centred**2).sum() or 1)
-    if correlation > max(_CORRELATED, 4 / np.sqrt(n)):
+    # Rows that were sorted by the outcome have such PITs under any model.
+    is_sorted = min(np.sum(values[1:] > values[:-1]), np.sum(values[1:] < values[:-1])) <= n / 20
+    if correlation > max(_CORRELATED, 4 / np.sqrt(n)) and not is_sorted:
         return [
             f"the PITs of neighbouring records have a correlation of {correlation:.2f}, "
             "so the p-values are too small if the model expects such dependence"
