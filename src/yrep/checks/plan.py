@@ -20,6 +20,8 @@ from yrep.spec.spec import Spec
 from yrep.spec.statistics import EACH_OUTCOME, Statistic
 
 _ROUNDING_DRAWS = 8
+# A statistic that varies by no more than this many times its own rounding error is one that was kept.
+_PROJECTION_ERROR = 100
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,9 @@ class Plan:
                 tolerance[each.rows] = (
                     self._opaque(each, replicated) if each.statistic.function else next(least)
                 )
+        if self.reference.projected:
+            wider = _PROJECTION_ERROR * tolerance
+            return np.where(np.ptp(replicated, axis=0) <= wider, 2 * wider, tolerance)
         return tolerance
 
     def _opaque(self, bound: BoundStatistic, replicated: Floats) -> float:

@@ -42,3 +42,5 @@ class Reference:
     serial: bool = False
     # Where the replicates are every possible data set: the probability of each, which can underflow to 0.
     weights: Floats | None = None
+    # Whether the replicates keep some statistics of the data only up to the rounding error of a projection.
+    projected: bool = False

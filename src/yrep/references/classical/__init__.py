@@ -1,0 +1,1 @@
+"""References without a posterior: parameters held at one point, or removed by conditioning."""

@@ -1,0 +1,144 @@
+"""One value for each parameter: the spec's, or else the fit's posterior mean."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from yrep.engine.blocks import blocks_of
+from yrep.errors import YrepError, listing, suggestion
+from yrep.fitting.unknowns import needed_names
+from yrep.fitting.values import specified, variable
+from yrep.inputs.finding import Finder
+from yrep.inputs.outcomes import Outcome
+from yrep.inputs.streaming import DrawReader
+from yrep.inputs.variables import Variable
+from yrep.language import axes as axis_tools
+from yrep.language.arrays import Floats
+from yrep.language.terms import Input, Substitution, Term, constant
+from yrep.model.graph import Graph
+from yrep.spec.spec import Spec
+
+
+class Point:
+    """It remembers the names that were asked for, since those decide whether an estimate went in."""
+
+    def __init__(self, finder: Finder, outcomes: Sequence[Outcome]) -> None:
+        spec, self._outcomes = finder.spec, outcomes
+        self.fitted = {name: each for name, each in finder.parameters.items() if each.is_parameter}
+        self.specified = {name: _like(each, self.fitted.get(name)) for name, each in specified(spec).items()}
+        self.variables = self.fitted | self.specified
+        # A value for a derived name takes the place of its line.
+        replaced = {name for name, line in spec.model.items() if not (line.random or line.groups)}
+        replaced &= self.specified.keys()
+        self.spec: Spec = replace(
+            spec, model={k: line for k, line in spec.model.items() if k not in replaced}
+        )
+        self.used: dict[str, Term] = {}
+        # A term with these values in place of the parameters.
+        self.at = Substitution(self._value)
+
+    @property
+    def estimated(self) -> list[str]:
+        return [name for name in self.used if name not in self.specified]
+
+    def lacking(self) -> list[str]:
+        """The names without a value that the outcomes depend on."""
+        spec = self.spec
+        graph = Graph(spec.model, [outcome.name for outcome in self._outcomes])
+        if spec.simulate:
+            return []
+        try:
+            redrawn = graph.redrawn_by(spec.regenerate, graph.outcomes)
+        except YrepError as error:
+            error.where = spec.where("regenerate")
+            raise
+        lines = {k: replace(line, random=False) if k in redrawn else line for k, line in spec.model.items()}
+        return needed_names(replace(spec, model=lines), self._outcomes, self.variables.keys() - redrawn, True)
+
+    def no_value(self, names: Sequence[str]) -> YrepError:
+        known = [*self.variables, *self._outcomes[0].columns.names()]
+        random = [name for name in names if name in self.spec.model and self.spec.model[name].groups]
+        return YrepError(
+            f"there is no value for {listing(f'`{name}`' for name in names)}",
+            "Give it under `parameters:`, or give a fit that has it, or add a column with --data. "
+            + (
+                f"To draw new effects from their line, write `regenerate: [{listing(random)}]`. "
+                * bool(random)
+            )
+            + suggestion(names[0], known, "Names"),
+            where=self.spec.where("parameters") or self.spec.where("model"),
+        )
+
+    def _value(self, source: Input) -> Term | None:
+        name = source.name
+        if source.role != "parameter":
+            return None
+        if name not in self.variables:
+            raise self.no_value([name])
+        if name not in self.used:
+            self.used[name] = constant(_mean(self.variables[name]), self.variables[name].axes)
+        return self.used[name]
+
+    def describe(self) -> str:
+        def shown(name: str) -> str:
+            term = self.used[name]
+            return name if term.axes else f"{name} = {term.value[0]:.6g}"
+
+        given = [shown(name) for name in self.used if name in self.specified]
+        sentences = [f"The specified {listing(given, 30)}."] if given else []
+        if self.estimated:
+            sentences.append(f"The fit's mean of {listing(map(shown, self.estimated), 30)}.")
+        return " ".join(sentences)
+
+    def unused(self) -> list[str]:
+        """Notes on the specified values that had no effect. They are refused where that could mislead."""
+        spec, notes = self.spec, []
+        mentioned = {node.name for line in spec.model.values() for node in line.right.names()} | {*spec.model}
+        for name in (name for name in self.specified if name not in self.used):
+            where, line = spec.parameters[name].where, spec.model.get(name)
+            if name not in mentioned and not spec.bounds:
+                problem = f"neither the model nor a statistic uses `{name}`"
+                raise YrepError(
+                    problem, suggestion(name, sorted(mentioned), "Names in the model"), where=where
+                )
+            if line and not line.random:
+                problem = f"`{name}` is computed by its line, so this value would have no effect"
+                raise YrepError(problem, "Specify what it is computed from, or remove the line.", where=where)
+            if name in mentioned and self.estimated:
+                raise YrepError(
+                    f"`{name}` has no effect, while {listing(self.estimated)} keep their values from the fit",
+                    "Name the effects that depend on it in `regenerate`, or specify them too, or remove it.",
+                    where=where,
+                )
+            notes += [f"the specified {name} has no effect"] * (name in mentioned)
+        return notes
+
+
+def _like(given: Variable, saved: Variable | None) -> Variable:
+    """One number, or a plain list, takes the dimensions and labels that the fit has for that name."""
+    if saved is None or any(axis.labels is not None for axis in given.axes):
+        return given
+    shape = axis_tools.shape(saved.axes)
+    if axis_tools.shape(given.axes) not in ((), shape):
+        return given
+    return variable(given.name, np.broadcast_to(given.load()[0, 0], (1, *shape)), saved.axes)
+
+
+def _mean(saved: Variable) -> Floats:
+    reader = DrawReader(saved)
+    first = reader.read(np.zeros(1, np.intp))[0].copy()
+    origin = np.where(np.isfinite(first), first, 0)
+    total, whole, varies = np.zeros(saved.width), True, False
+    for block in blocks_of(saved.n_draws, saved.width):
+        draws = reader.read(np.arange(block.start, block.stop))
+        # Measured from one draw, a constant stays exactly what it is.
+        total += (draws - origin).sum(axis=0)
+        whole = whole and bool((draws == np.round(draws)).all())
+        varies = varies or bool((draws != first).any())
+    if whole and varies:
+        raise YrepError(
+            f"`{saved.name}` is discrete, so its posterior mean is not a value that it can take",
+            "Give it a value under `parameters:`, or draw it afresh with `regenerate`.",
+        )
+    return origin + total / saved.n_draws

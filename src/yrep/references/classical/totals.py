@@ -1,0 +1,88 @@
+"""Given the total of each stratum: binomial or Poisson counts, free of the stratum's intercept."""
+
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from yrep.errors import YrepError, listing
+from yrep.language import labels
+from yrep.language.arrays import Floats, Ints, Mask
+from yrep.references.classical.counting import tables
+from yrep.references.classical.enumeration import Enumeration, Part, combined
+from yrep.references.classical.permutations import Permutations
+from yrep.references.classical.strata import Strata
+from yrep.references.classical.sums import FLOAT_DEPTH, Counts, GivenTotals, window
+from yrep.references.classical.symmetry import Likeness
+
+# Beyond this, floats no longer count one by one.
+_MOST_TOTAL = 2.0**53
+
+
+class Totals:
+    def __init__(self, observed: Floats, counts: Counts, strata: Strata) -> None:
+        _check(observed, counts, strata)
+        strata = strata.among(np.isnan(counts.certain))
+        totals = strata.sums(observed)
+        self._strata = strata.among(
+            strata.spread((strata.sizes > 1) & (totals > 0) & (totals < strata.sums(counts.trials)))
+        )
+        self._observed = observed
+        self._counts = counts.tilted(self._strata, self._strata.sums(observed))
+
+    @cached_property
+    def _sampler(self) -> Permutations | GivenTotals:
+        counts, strata = self._counts, self._strata
+        if strata.records.size and (counts.trials == 1).all() and not strata.differing(counts.log_odds).size:
+            return Permutations(self._observed, strata)
+        return GivenTotals(counts, strata, self._observed)
+
+    def sample(self, rng: np.random.Generator, height: int) -> Floats:
+        return self._sampler.sample(rng, height)
+
+    def enumerate(self, alike: Likeness, limit: int) -> Enumeration | None:
+        classes = alike.for_totals(self._counts.trials)
+        return combined(
+            self._observed, (partial(self._part, s, classes) for s in self._strata.members()), limit
+        )
+
+    def _part(self, records: Ints, classes: Ints, limit: int) -> Part | None:
+        """A data set is the total of each class of records."""
+        codes = labels.factorize(classes[records])[1]
+        records, codes = records[np.argsort(codes, kind="stable")], np.sort(codes)
+        counts = self._counts.at(records)
+        total = int(self._observed[records].sum())
+        mean, variance, trials = (np.bincount(codes, each) for each in (*counts.moments(), counts.trials))
+        low, high = window(mean, variance, np.minimum(trials, total), FLOAT_DEPTH)
+        spare = total - low.sum()
+        if (found := tables(np.array([spare, (high - low).sum() - spare]), high - low, limit)) is None:
+            return None
+        fill = counts.filling(codes, total)
+
+        def values(index: Ints) -> Floats:
+            return fill(found.counts(index)[:, 0] + low)
+
+        @cache
+        def log_masses() -> Floats:
+            each = zip(labels.members(codes), low, high + 1, strict=True)
+            return np.concatenate([counts.at(at).total_log_mass(np.arange(a, b)) for at, a, b in each])
+
+        starts = np.cumsum(high - low + 1) - (high - low + 1)
+
+        def log_weights(index: Ints) -> Floats:
+            return np.asarray(log_masses().take(found.counts(index)[:, 0] + starts).sum(axis=1))
+
+        equally_likely = (trials == 1).all() and np.ptp(counts.log_odds) == 0
+        return Part(records, len(found), values, None if equally_likely else log_weights)
+
+
+def _check(observed: Floats, counts: Counts, strata: Strata) -> None:
+    def refuse(bad: Mask, what: str, remedy: str) -> None:
+        if (at := strata.records[bad[strata.records]]).size:
+            raise YrepError(f"the records {listing(at)} {what}: the first is {observed[at[0]]:g}", remedy)
+
+    counted = np.isfinite(observed) & (observed >= 0) & (observed == np.floor(observed))
+    refuse(~counted, "are not counts", "`given: total` is for counts; `given: values` suits any outcome.")
+    refuse(observed > counts.trials, "exceed their number of trials", "Correct the data or the model.")
+    refuse(np.abs(observed - counts.certain) > 0, "have no probability", "Correct the data or the model.")
+    if (total := strata.sums(observed).sum()) >= _MOST_TOTAL:
+        raise YrepError(f"the total is {total:g}", f"The limit is {_MOST_TOTAL:g}.")
