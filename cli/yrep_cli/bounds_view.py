@@ -13,6 +13,7 @@ from yrep_cli.screen import Screen
 
 MOST_RECORDS = 12
 SHOWN_OF_MANY = 8
+_RANGE_WIDTH = 22
 _WORDS = {INCOMPATIBLE: "incompatible", NOT_EXCLUDED: "not excluded", "": "undecided"}
 
 
@@ -47,9 +48,16 @@ def _line(label: str, row: Mapping[str, Any]) -> list[str]:
     # Enough digits to show a gap, and to tell the ends apart.
     detail = row["gap"] or (finite[-1] - finite[0] if finite else 0)
     largest = max(map(abs, finite), default=0)
-    digits = min(15, max(4, math.ceil(math.log10(largest / detail)) + 2)) if 0 < detail < math.inf else 4
+    digits = math.ceil(math.log10(largest) - math.log10(detail)) + 2 if 0 < detail < math.inf else 0
     # Whole numbers of up to nine digits read better than powers of ten.
-    digits = max(digits, len(f"{largest:.0f}")) if largest < 1e9 else digits
-    texts = ["?" if end is None else f"{end:z.{digits}g}" for end in ends]
-    ranges = [low if low == high else f"{low} to {high}" for low, high in (texts[:2], texts[2:])]
+    digits = min(15, max(4, digits, len(f"{largest:.0f}") * (largest < 1e9)))
+    ranges = _range(ends[0], ends[1], digits), _range(ends[2], ends[3], digits)
     return [label, *ranges, "" if row["gap"] is None else f"{row['gap']:.4g}", _WORDS[row["verdict"]]]
+
+
+def _range(low: float | None, high: float | None, digits: int) -> str:
+    """By its ends if they fit, else by its middle, else with fewer digits."""
+    forms = [" to ".join(dict.fromkeys("?" if end is None else f"{end:z.{digits}g}" for end in (low, high)))]
+    if low is not None and high is not None and high - low < abs(low) / 100:
+        forms.append(f"{low / 2 + high / 2:.{digits}g} ± {(high - low) / 2:.2g}")
+    return next((form for form in forms if len(form) <= _RANGE_WIDTH), "") or _range(low, high, digits - 1)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import yrep
 from fits import SAMPLES, close, refused, run
+from yrep_cli.bounds_view import render
 
 APART, MEET = "incompatible", "not_excluded"
 
@@ -57,7 +58,7 @@ def test_ranges_that_touch_in_exact_arithmetic_meet_and_no_others(value, error, 
     ],
 )
 def test_the_tolerance_follows_the_numbers_that_went_in(expression, exact, gap):
-    hours = np.datetime64("2024-01-01T01") + np.arange(3)
+    hours = np.datetime64("2024-01-01T01") + np.arange(3).astype("m8[h]")
     data = {"x": 1e9 + np.array([0.1, 0.2, 0.3]), "t": hours, "single": np.full(3, 0.1, np.float32)}
     for shift, verdict in ((0, MEET), (gap, APART), (-gap, APART)):
         observed = {"value": float(exact) + shift}
@@ -127,3 +128,10 @@ def test_the_gate_and_the_folder(tmp_path):
     text = "bounds:\n  b:\n    predicted: {value: x}\n    observed: {value: z}\n"
     done = run("bounds", "-s", "-", "--data", tmp_path / "d.csv", "--fail-incompatible", input=text)
     assert done.returncode == 1 and "No verdict" in done.stderr
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=4, max_size=4))
+def test_any_ranges_fit_a_terminal(ends):
+    ranges = [dict(zip(("lower", "upper"), sorted(pair), strict=True)) for pair in (ends[:2], ends[2:])]
+    result = yrep.bounds({"bounds": {"b" * 90: {"predicted": ranges[0], "observed": ranges[1]}}})
+    assert max(map(len, render(result).splitlines())) <= 80

@@ -30,13 +30,16 @@ def test_agrees_with_arviz_and_keeps_its_tables(tmp_path, monkeypatch):
     yrep.loo("narrow", "wide", out="two")
     yrep.loo("between", out="one")
     result = yrep.compare("two", "one", out="out")
-    expected = arviz.compare({name: arviz.from_netcdf(name) for name in ("narrow", "wide", "between")})
+    fits = {name: arviz.from_netcdf(name) for name in ("narrow", "wide", "between")}
+    expected = arviz.compare(fits, **({} if arviz.__version__.startswith("0") else {"round_to": "none"}))
     assert [name.replace("one", "two:between") for name in result.compare.column("fit")] == [
         f"two:{name}" for name in expected.index
     ]
-    # Some versions round the table, and some divide by n where R's loo and yrep divide by n - 1.
-    np.testing.assert_allclose(np.abs(result.compare.column("diff")), expected["elpd_diff"].abs(), 0.03, 0.06)
-    np.testing.assert_allclose(result.compare.column("se_diff"), expected["dse"], 0.03, 0.06)
+    np.testing.assert_allclose(np.abs(result.compare.column("diff")), expected["elpd_diff"].abs(), atol=0.05)
+    # ArviZ divides by n where R's loo and yrep divide by n - 1.
+    np.testing.assert_allclose(
+        result.compare.column("se_diff"), expected["dse"] * np.sqrt(60 / 59), atol=0.05
+    )
     np.testing.assert_allclose(result.compare.column("weight"), expected["weight"], atol=0.01)
 
     again = yrep.read_result("out")

@@ -95,7 +95,7 @@ def test_folds_follow_the_seed_and_not_the_order_of_the_rows(heldout, rng):
 
 @pytest.mark.parametrize(("window", "starts"), [(None, [0, 0, 0]), (3, [1, 3, 5])])
 def test_origins_step_back_from_the_last_time(window, starts, rng):
-    days = np.datetime64("2024-01-01") + np.arange(10) ** 2
+    days = np.datetime64("2024-01-01") + (np.arange(10) ** 2).astype("m8[D]")
     times = rng.permutation(np.tile(days, 3))
     made = split({"t": times}, unit="future", time="t", horizon=2, folds=3, window=window)
     for train, test, start, first in zip(made.train, made.test, starts, [4, 6, 8], strict=True):

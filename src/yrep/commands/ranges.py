@@ -110,8 +110,7 @@ class _Constants(OutcomeScope):
         if not self.spec.id or not self.spec.data:
             return labels.as_text(np.arange(self.records.size))
         with located(self.spec.where("id")):
-            texts = [labels.as_text(self._complete(name, "id")) for name in self.spec.id]
-            ids = np.array(list(map("/".join, zip(*texts, strict=True))))
+            ids = labels.joined([self._complete(name, "id") for name in self.spec.id])
             if (again := labels.repeated(ids)).size:
                 raise YrepError(f"more than one row has the id {listing(again)}", "Give each record its own.")
         return ids

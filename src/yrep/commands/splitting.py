@@ -143,7 +143,7 @@ class _Splitter:
         columns = [self._column(name, self._spec.where("id")) for name in self._spec.id]
         ranks = joint_codes(columns, table.n_rows)
         if (again := np.flatnonzero(labels.find(ranks, ranks) != np.arange(len(ranks)))).size:
-            ids = map("/".join, zip(*(labels.as_text(column[again]) for column in columns), strict=True))
+            ids = labels.joined([column[again] for column in columns])
             raise YrepError(
                 f"more than one row has the {'/'.join(self._spec.id)} {listing(dict.fromkeys(ids))}",
                 "A record that is there twice could be both trained on and withheld. Give each its own id.",

@@ -78,7 +78,7 @@ def _cells(values: Array) -> Iterator[str]:
         coarse = (values.astype(f"M8[{unit}]") for unit in ("D", "s", "us"))
         values = next((each for each in coarse if ((each == values) | missing).all()), values)
     for start in range(0, len(values), _ROWS_AT_ONCE):
-        part, empty = (each[start : start + _ROWS_AT_ONCE] for each in (values, missing))
+        part, empty = values[start : start + _ROWS_AT_ONCE], missing[start : start + _ROWS_AT_ONCE]
         if kind == "U":
             yield from map(quoted, part.tolist())
         elif kind == "b":
