@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fits import refused
+import yrep
+from fits import fit_of, refused
 from yrep.spec.spec import load_spec, spec_from_text
 
 CLEAN = """\
@@ -81,3 +82,9 @@ def test_arrays_from_python_keep_every_value():
     assert load_spec({"parameters": {"b": np.arange(2000) / 3}}).written["parameters"]["b"][1000] == str(
         1000 / 3
     )
+
+
+def test_an_outcome_in_another_case_does_not_pass_by_its_model():
+    fit = fit_of(None, [[1.0, 2]], name="count")
+    with refused("the model calls it `count`"):
+        yrep.posterior(fit, data={"count": [1, 2]}, spec={"observed": "COUNT", "model": "count ~ poisson(1)"})

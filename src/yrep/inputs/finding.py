@@ -59,6 +59,12 @@ class Finder:
         self.parameters = fit.draws(parameters)
         self.predictive = fit.draws(predictive) if predictive else {}
         self.skipped: list[str] = []
+        for name in spec.observed:
+            # A header may differ in case, but the model's line would go unused without a word.
+            line = spelt_like(name, spec.model)
+            if line and line not in (name, "y") and spec.model[line].random and line not in self.parameters:
+                problem = f"`observed` is `{name}`, and the model calls it `{line}`"
+                raise YrepError(problem, "Spell them alike.", where=spec.where("observed"))
 
     def outcomes(self, names: Sequence[str] = ()) -> list[Found]:
         """The outcomes that have stored replicates, among those named or all."""

@@ -11,6 +11,8 @@ from yrep.language.spelling import normal
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 150
+# NumPy broadcasts over at most 32 axes.
+MAX_LIST_DEPTH = 10
 NAMESPACES = ("param", "data")
 
 
@@ -98,6 +100,10 @@ class Expression:
 
     def names(self) -> list[Name]:
         return [node for node, _ in _walk(self.tree) if isinstance(node, Name)]
+
+    def leaves(self) -> list[tuple[str, int]]:
+        """How deep each name stands, and each literal, under the name ""."""
+        return [(getattr(node, "name", ""), depth) for node, depth in _walk(self.tree) if not node.children]
 
     def lagged_names(self) -> list[Name]:
         """Those of the names that stand inside lag()."""
@@ -195,7 +201,7 @@ class _Parser:
         self.text, self.where, self.column = text, where, column
         self.tokens = list(_tokens(text))
         self.position = 0
-        self.depth = 0
+        self.depth = self.list_depth = 0
 
     @property
     def token(self) -> _Token:
@@ -279,7 +285,11 @@ class _Parser:
                 self.unexpected("`)`")
             return inner
         if self.accept("["):
+            self.list_depth += 1
+            if self.list_depth > MAX_LIST_DEPTH:
+                self.fail(f"lists nest more than {MAX_LIST_DEPTH} deep", "Use fewer dimensions.")
             items = self.sequence("]")
+            self.list_depth -= 1
             return Items(start, self.end, items)
         if kind not in ("number", "text", "name"):
             self.unexpected("a number, a name or `(`")

@@ -5,11 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from yrep.errors import YrepError
+from yrep.language.arrays import Array
 from yrep.language.elementwise import apply
 from yrep.language.scope import Scope
 from yrep.language.terms import Input, Term, constant, gather, in_order
 
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+_INVERSES: dict[str, list[np.ufunc]] = {
+    "absolute": [np.positive, np.negative],
+    "log": [np.exp],
+    "exp": [np.log],
+    "sqrt": [np.square],
+}
+# Each abs() doubles them.
+_MOST_SOLUTIONS = 64
+
+_Sum = dict[int | None, Term]
 
 
 def split_at(roots: Sequence[Term], leaf: Input, lags: bool) -> tuple[list[Term], list[Term]]:
@@ -22,17 +33,29 @@ def split_at(roots: Sequence[Term], leaf: Input, lags: bool) -> tuple[list[Term]
                 "Use it record by record here, without reductions; `simulate:` can state the rest.",
             )
     wanted = [*roots, *(argument for term in inner for argument in term.arguments)]
-    return inner, [term for term in dict.fromkeys(wanted) if term not in inner]
+    recomputed = set(inner)
+    return inner, [term for term in dict.fromkeys(wanted) if term not in recomputed]
 
 
-def linear(term: Term, leaf: Input, scope: Scope) -> dict[int | None, Term] | None:
+def linear(term: Term, leaf: Input, scope: Scope) -> _Sum | None:
     """The term as a sum: the coefficient of the leaf at each lag, and under None the rest. None if it is not."""
-    if leaf not in term.inputs:
-        return {None: term}
-    if term.function is None:
-        return {0: constant(1.0)}
-    parts = [linear(argument, leaf, scope) for argument in term.arguments]
-    first, last = parts[0], parts[-1]
+    return _sums(term, leaf, scope)[term]
+
+
+def _sums(root: Term, leaf: Input, scope: Scope) -> dict[Term, _Sum | None]:
+    """Each term once, without recursion: a model's lines can share terms, and nest thousands deep."""
+    sums: dict[Term, _Sum | None] = {}
+    for term in in_order([root]):
+        if leaf not in term.inputs:
+            sums[term] = {None: term}
+        elif term.function is None:
+            sums[term] = {0: constant(1.0)}
+        else:
+            sums[term] = _combined(term, sums[term.arguments[0]], sums[term.arguments[-1]], scope)
+    return sums
+
+
+def _combined(term: Term, first: _Sum | None, last: _Sum | None, scope: Scope) -> _Sum | None:
     if first is None or last is None:
         return None
     if term.shift:
@@ -54,38 +77,46 @@ def linear(term: Term, leaf: Input, scope: Scope) -> dict[int | None, Term] | No
 
 def breakpoints(term: Term, leaf: Input, scope: Scope) -> list[Term] | None:
     """The values of the leaf between which the term is constant, or None if it is not a step function."""
-    if leaf not in term.inputs:
-        return []
-    if term.pointwise in _COMPARISONS:
-        a, b = term.arguments
-        return _solutions(a, b, leaf, scope) if leaf not in b.inputs else _solutions(b, a, leaf, scope)
-    if term.pointwise == "cut":
-        edges = term.function.keywords["inner_edges"]  # type: ignore[union-attr]
-        found = [_solutions(term.arguments[0], constant(float(edge)), leaf, scope) for edge in edges]
-    elif term.pointwise:
-        found = [breakpoints(argument, leaf, scope) for argument in term.arguments]
-    else:
-        return None
-    return None if None in found else [point for points in found for point in points or ()]
+    equations: list[tuple[Term, Term]] = []
+    reached = {term}
+    for each in reversed(in_order([term])):
+        if each not in reached or leaf not in each.inputs:
+            continue
+        if each.pointwise in _COMPARISONS:
+            a, b = each.arguments
+            equations.append((a, b) if leaf not in b.inputs else (b, a))
+        elif each.pointwise == "cut":
+            edges = each.function.keywords["inner_edges"]  # type: ignore[union-attr]
+            equations += [(each.arguments[0], constant(float(edge))) for edge in edges]
+        elif each.pointwise:
+            reached.update(each.arguments)
+        else:
+            return None
+    sums, points = _sums(term, leaf, scope), []
+    for side, value in reversed(equations):
+        if leaf in value.inputs or (found := _solutions(side, value, leaf, sums, scope)) is None:
+            return None
+        points += found
+    return points
 
 
-def _solutions(side: Term, value: Term, leaf: Input, scope: Scope) -> list[Term] | None:
+def _solutions(
+    side: Term, value: Term, leaf: Input, sums: dict[Term, _Sum | None], scope: Scope
+) -> list[Term] | None:
     """Where `side` equals `value`, for the functions that can be undone."""
-    if leaf in value.inputs:
-        return None
-    if (parts := linear(side, leaf, scope)) and parts.keys() <= {0, None}:
-        return [apply(scope, lambda v, c, k: (v - c) / k, [value, parts.get(None, constant(0.0)), parts[0]])]
-    if side.pointwise in ("multiply", "divide") and leaf not in side.arguments[1].inputs:
-        undo = np.divide if side.pointwise == "multiply" else np.multiply
-        return _solutions(side.arguments[0], apply(scope, undo, [value, side.arguments[1]]), leaf, scope)
-    inverses: dict[str, list[np.ufunc]] = {
-        "absolute": [np.positive, np.negative],
-        "log": [np.exp],
-        "exp": [np.log],
-        "sqrt": [np.square],
-    }
-    found = [
-        _solutions(side.arguments[0], apply(scope, undo, [value]), leaf, scope)
-        for undo in inverses.get(side.pointwise, ())
-    ]
-    return None if not found or None in found else [point for points in found for point in points or ()]
+    values = [value]
+    while not ((parts := sums[side]) and parts.keys() <= {0, None}):
+        if side.pointwise in ("multiply", "divide") and leaf not in side.arguments[1].inputs:
+            undo = np.divide if side.pointwise == "multiply" else np.multiply
+            values = [apply(scope, undo, [each, side.arguments[1]]) for each in values]
+        elif side.pointwise in _INVERSES and len(values) <= _MOST_SOLUTIONS:
+            values = [apply(scope, undo, [each]) for each in values for undo in _INVERSES[side.pointwise]]
+        else:
+            return None
+        side = side.arguments[0]
+    rest = parts.get(None, constant(0.0))
+    return [apply(scope, _solved, [each, rest, parts[0]]) for each in values]
+
+
+def _solved(value: Array, rest: Array, coefficient: Array) -> Array:
+    return np.asarray((value - rest) / coefficient)

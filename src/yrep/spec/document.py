@@ -129,7 +129,7 @@ def _composed(text: str, name: str) -> Any:
     except YAMLError as error:
         raise _syntax_error(error, text, name) from None
     # These escape from its scanner: for "\UFFFFFFFF" and for `%YAML 1.9`.
-    except (ValueError, OverflowError, AssertionError) as error:
+    except (ValueError, OverflowError, AssertionError, KeyError) as error:
         raise YrepError(f"not valid YAML: {error}", "Check its escapes and directives.", where=name) from None
 
 

@@ -1,7 +1,7 @@
 """The lines of a model, parsed but not yet bound to a fit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from yrep.errors import YrepError
@@ -9,6 +9,8 @@ from yrep.language.syntax import QUOTED, Call, Expression, Index, Name, WholeAxi
 from yrep.spec.document import Entry
 
 MAX_LINES = 2000
+# Binding recurses through the lines that a line uses, and each costs as much stack as three levels of nesting.
+MAX_CHAIN_DEPTH, _LINE_DEPTH = 200, 3
 _OPERATORS = "+-−–*×·/@"
 
 
@@ -47,7 +49,30 @@ def read_model(entry: Entry) -> dict[str, Line]:
             lines[line.name] = line
             if len(lines) > MAX_LINES:
                 raise YrepError(f"the model has more than {MAX_LINES} lines", "Use vectors.", where=where)
+    _check_depth(lines)
     return lines
+
+
+def _check_depth(lines: Mapping[str, Line]) -> None:
+    """A line that leads back to itself, as through lag(), adds nothing more."""
+    depths: dict[str, int] = {}
+    pending = [(name, False) for name in lines]
+    while pending:
+        name, ready = pending.pop()
+        if ready:
+            depths[name] = _LINE_DEPTH + max(
+                at + depths.get(used, 0) for used, at in lines[name].right.leaves()
+            )
+            if depths[name] > MAX_CHAIN_DEPTH:
+                raise YrepError(
+                    f"a chain of lines that each use the next is too long: written out, `{name}` nests more "
+                    f"than {MAX_CHAIN_DEPTH} deep",
+                    "Use vectors, or lag() for a series.",
+                    where=lines[name].where,
+                )
+        elif name in lines and name not in depths:
+            depths[name] = 0
+            pending += [(name, True), *((used, False) for used, _ in lines[name].right.leaves())]
 
 
 def _statements(lines: tuple[tuple[str, str, int], ...]) -> Iterator[tuple[str, str, int]]:

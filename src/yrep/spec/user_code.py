@@ -37,7 +37,7 @@ def read_code(function: str, command: str, entry: Entry) -> UserCode:
             return UserCode(value.where, function=value.content)
         return UserCode(value.where, python=value.python_name(function))
     words = value.plain()
-    if not words or not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+    if not words or not isinstance(words, list) or not all(isinstance(w, str) for w in words) or not words[0]:
         value.refuse("a list of arguments", f"No shell is used: write {command}, with braces in quotes.")
     return UserCode(value.where, command=tuple(words))
 

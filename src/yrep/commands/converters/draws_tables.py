@@ -207,7 +207,7 @@ def _side_by_side(stacks: list[tuple[Part, list[_Sheet]]]) -> list[Part]:
         numbers = [
             np.unique([*chained(*(s.keys.get(_DRAW, ()) for s in each))]) for each in (lead_sheets, sheets)
         ]
-        renumbered = len(numbers[0]) == len(numbers[1]) and not np.array_equal(*numbers)
+        renumbered = len(numbers[0]) == len(numbers[1]) and not np.array_equal(numbers[0], numbers[1])
         if len(offsets) != sum(lengths) or not same_chains or renumbered:
             raise YrepError(
                 f"its {len(offsets)} draws are not the {sum(lengths)} of {lead_sheets[0].path}",

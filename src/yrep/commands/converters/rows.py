@@ -35,7 +35,7 @@ class Scratch:
     def append(self, rows: Floats) -> Ints:
         start = self._file.seek(0, io.SEEK_END)
         self._file.write(np.ascontiguousarray(rows).data)
-        return start + np.arange(len(rows)) * (8 * rows.shape[1])
+        return np.asarray(start + np.arange(len(rows)) * (8 * rows.shape[1]))
 
     def read(self, offsets: Ints, width: int) -> Floats:
         rows = np.empty((len(offsets), width))
