@@ -57,13 +57,22 @@ def _check(screen: Screen, name: str, check: dict[str, Any]) -> None:
         screen.paragraph(f"yrep {name} cannot run: {check['problem']}", "yellow", "  ")
         screen.paragraph(check["remedy"], lead="    ")
         return
-    screen.paragraph(f"yrep {name} can run, on {counted(check['n_rep'], 'replicate')}", "green", "  ")
-    for outcome in check["outcomes"]:
-        text = f"{outcome['name']}: {counted(outcome['records'], 'record')}, " + (
-            f"replicates in {outcome['replicates']}" if outcome["replicates"] else "simulated"
+    if name == "heldout":
+        source = (
+            f"the stored {listing(check['forecasts'])}" if check["forecasts"] else "the model's forecasts"
         )
-        if name == "posterior" and outcome["log_likelihood"]:
-            text += f", log-likelihood in {outcome['log_likelihood']}"
-        screen.paragraph(text, lead="    ")
+        screen.paragraph(f"yrep {name} can run, on {source}", "green", "  ")
+        screen.paragraph(f"It needs {'; and '.join(check['needs'])}.", lead="    ")
+        return
+    size = counted(check["n_draws"], "draw") if name == "loo" else counted(check["n_rep"], "replicate")
+    screen.paragraph(f"yrep {name} can run, on {size}", "green", "  ")
+    for outcome in check["outcomes"]:
+        if name == "loo":
+            source = "log-likelihood " + (
+                f"in {path}" if (path := outcome["log_likelihood"]) else "from the model"
+            )
+        else:
+            source = f"replicates in {outcome['replicates']}" if outcome["replicates"] else "simulated"
+        screen.paragraph(f"{outcome['name']}: {counted(outcome['records'], 'record')}, {source}", lead="    ")
     for note in (*(note for outcome in check["outcomes"] for note in outcome["notes"]), *check["notes"]):
         screen.paragraph(note, "yellow", "    Note: ")

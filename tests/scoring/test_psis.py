@@ -21,9 +21,9 @@ def autocorrelated(rng, phi, shape):
     return signal.lfilter([np.sqrt(1 - phi**2)], [1, -phi], noise)[..., 300:]
 
 
-def estimate(values, n_chains=1, **options):
+def estimate(values, n_chains=1):
     values = np.array(values, float, ndmin=2)
-    return leave_out(values, halves_of(n_chains, values.shape[1] // n_chains), **options)
+    return leave_out(values, halves_of(n_chains, values.shape[1] // n_chains))
 
 
 def smoothed_by_arviz(log_likelihood, r_eff):
@@ -38,18 +38,16 @@ def smoothed_by_arviz(log_likelihood, r_eff):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("n_draws", [25, 250, 1000])
-@pytest.mark.parametrize("with_weights", [False, True])
-def test_it_agrees_with_arviz(n_draws, with_weights):
+def test_it_agrees_with_arviz(n_draws):
     rng = np.random.default_rng(n_draws)
     mu = 0.4 * autocorrelated(rng, 0.5, (4, n_draws)).ravel()
     values = stats.norm.logpdf(np.linspace(0, 9, 12)[:, None], mu)
-    ours = estimate(values, 4, with_weights=with_weights)
+    ours = estimate(values, 4)
     for i, row in enumerate(values):
         log_weights, k = smoothed_by_arviz(row, ours.r_eff[i])
         assert ours.pareto_k[i] == pytest.approx(float(k), abs=1e-8)
         assert ours.elpd[i] == pytest.approx(special.logsumexp(log_weights + row), abs=1e-8)
-        if with_weights:
-            np.testing.assert_allclose(ours.weights[i], np.exp(log_weights), atol=1e-8)
+        np.testing.assert_allclose(ours.weights[i], np.exp(log_weights), atol=1e-8)
     np.testing.assert_allclose(ours.lpd, special.logsumexp(values, axis=1, b=1 / values.shape[1]))
 
 
@@ -90,7 +88,7 @@ def test_a_constant_is_exact_and_values_that_are_not_finite_stay_in_their_rows()
     values = np.random.default_rng(3).normal(size=(7, 400))
     values[0], values[1] = -3.5, -2 + 1e-15 * values[1]
     values[2, 5], values[3, 5], values[4, 5], values[5] = np.nan, np.inf, -np.inf, -np.inf
-    ours = estimate(values, with_weights=True)
+    ours = estimate(values)
     np.testing.assert_allclose(ours.elpd, [-3.5, -2, *[np.nan] * 4, estimate(values[6]).elpd[0]])
     assert np.isnan(ours.pareto_k[:6]).all()
     np.testing.assert_allclose(ours.mcse[:2], 0, atol=1e-12)
@@ -122,10 +120,8 @@ def test_the_threshold():
 def test_the_estimate_is_a_weighted_mean_of_the_likelihood(seed, n_draws, log_spread, shift, tied):
     values = np.random.default_rng(seed).standard_t(3, (3, n_draws))
     values = (np.round(values, 1) if tied else values) * 10**log_spread + shift
-    plain, ours = estimate(values), estimate(values, with_weights=True)
+    ours = estimate(values)
     np.testing.assert_allclose(ours.weights.sum(axis=1), 1)
-    for name in ("elpd", "mcse", "pareto_k"):
-        np.testing.assert_allclose(getattr(plain, name), getattr(ours, name), rtol=1e-9, atol=1e-12)
     assert (values.min(axis=1) - 1e-9 <= ours.elpd).all() and (ours.elpd <= ours.lpd + 10**log_spread).all()
     if log_spread < 1:
         np.testing.assert_allclose(ours.elpd, special.logsumexp(values, b=ours.weights, axis=1), atol=1e-9)

@@ -1,5 +1,6 @@
 """loo."""
 
+import sys
 from typing import Any
 
 import click
@@ -21,6 +22,10 @@ from yrep_cli.running import run_check
 @options.check
 def loo(**given: Any) -> int:
     """Score each record, or group, as if it had been left out."""
+    # A terminal shows the calibration too; a pipe gets the scores, which need no replicates.
+    given["pointwise"] |= given["output_format"] == "table" or (
+        not given["output_format"] and sys.stdout.isatty()
+    )
     return run_check(yrep.loo, **given, fail_below=None)
 
 

@@ -31,13 +31,15 @@ def loo(*fits: Any, **options: Unpack[LooOptions]) -> Result:
     """Score each record of each fit, a path or an ArviZ object, as if the fit had not seen it.
 
     The tables are `.scores`, `.pointwise` and, where there are replicates, `.calibration`. Each fit's
-    `account["loo"]` has p_loo and the other diagnostics.
+    `account["loo"]` has p_loo and the other diagnostics. With `pointwise=False` and no `out`, the replicates
+    are not read, and only the scores are filled in.
     """
     if given := [name for name in NOT_TAKEN if options.get(name)]:
         raise YrepError(
             f"loo compares no statistics, so it takes no `{given[0]}`", "Use `posterior` for that."
         )
     refit = options.get("refit", False)
+    options.setdefault("pointwise", True)
     # The spec's statistics are not computed, so their code needs no permission.
     options["spec"] = spec = replace(load_spec(options.get("spec")), statistics=())
     if refit:

@@ -36,12 +36,12 @@ class Estimates:
     # NaN if the largest ratios are all equal, so that there is no tail; infinite if it is too short to fit.
     pareto_k: Floats
     r_eff: Floats
-    # (units, draws), each row summing to 1, if they were asked for.
-    weights: Floats | None = None
+    # (units, draws), each row summing to 1.
+    weights: Floats
 
 
 @np.errstate(all="ignore")
-def leave_out(log_likelihood: Floats, halves: Ints, with_weights: bool = False) -> Estimates:
+def leave_out(log_likelihood: Floats, halves: Ints) -> Estimates:
     """`halves` is `split_chains` of the draws. `log_likelihood` is overwritten."""
     n_draws = log_likelihood.shape[1]
     lowest, highest = log_likelihood.min(axis=1), log_likelihood.max(axis=1)
@@ -58,22 +58,13 @@ def leave_out(log_likelihood: Floats, halves: Ints, with_weights: bool = False) 
 
     lengths = np.minimum(tail_length(n_draws, r_eff), n_draws - 1)
     first = n_draws - int(lengths.max()) - 1
-    if with_weights:
-        places = np.argpartition(log_ratios, first, axis=1)[:, first:]
-        order = np.argsort(np.take_along_axis(log_ratios, places, axis=1), axis=1)
-        places = np.take_along_axis(places, order[:, ::-1], axis=1)
-        largest = np.take_along_axis(log_ratios, places, axis=1)
-    else:
-        # Sums over the draws do not depend on their order, so the tail need not find its way back.
-        log_ratios.partition(first, axis=1)
-        log_ratios[:, first:].sort(axis=1)
-        largest = log_ratios[:, first:][:, ::-1].copy()
+    rows = n_draws * np.arange(len(log_ratios))[:, None]
+    places = np.argpartition(log_ratios, first, axis=1)[:, first:] + rows
+    places = np.take_along_axis(places, np.argsort(-log_ratios.take(places), axis=1), axis=1)
+    largest = log_ratios.take(places)
     smoothed, k = smooth_tails(largest, lengths)
     weights = np.exp(log_ratios, out=log_ratios)
-    if with_weights:
-        np.put_along_axis(weights, places, np.exp(smoothed), axis=1)
-    else:
-        weights[:, first:] = np.exp(smoothed)[:, ::-1]
+    weights.put(places, np.exp(smoothed))
 
     # Outside the tail, weight times likelihood is the same for every draw.
     gain = smoothed - largest
@@ -85,17 +76,13 @@ def leave_out(log_likelihood: Floats, halves: Ints, with_weights: bool = False) 
 
     # The delta method for a self-normalised mean: sum w^2 (p / E p - 1)^2, where w p / E p is terms / total.
     errors = np.subtract(weights, body / total, out=work)
-    in_tail = np.exp(smoothed) / weight - terms / total
-    if with_weights:
-        np.put_along_axis(errors, places, in_tail, axis=1)
-    else:
-        errors[:, first:] = in_tail
+    errors.put(places, weights.take(places) - terms / total)
     mcse = _log_error(errors, r_eff)
 
     # One draw cannot show that the likelihood is constant.
     k = np.where(varies | (n_draws == 1), k, np.nan)
     elpd, lpd, mcse, k, r_eff = np.where(usable, [elpd, lpd, mcse, k, r_eff], np.nan)
-    return Estimates(elpd, lpd, mcse, k, r_eff, weights if with_weights else None)
+    return Estimates(elpd, lpd, mcse, k, r_eff, weights)
 
 
 def tail_length(n_draws: int, r_eff: Floats) -> Ints:
@@ -127,7 +114,8 @@ def fit_pareto(excess: Floats, n: Ints) -> tuple[Floats, Floats]:
     n_grid = 30 + np.sqrt(count).astype(np.intp)
     j = np.arange(1, n_grid.max() + 1)
     quartile = np.take_along_axis(excess, count - np.maximum((count / 4 + 0.5).astype(np.intp), 1), axis=1)
-    theta = 1 / excess[:, :1] + (1 - np.sqrt(n_grid / (np.minimum(j, n_grid) - 0.5))) / (3 * quartile)
+    excess = excess / quartile
+    theta = 1 / excess[:, :1] + (1 - np.sqrt(n_grid / (np.minimum(j, n_grid) - 0.5))) / 3
     shapes = _sum_log1p(-theta, excess) / count
     profile = np.where(j <= n_grid, count * (np.log(-theta / shapes) - shapes - 1), -np.inf)
     profile[theta == 0] = -np.inf
@@ -135,18 +123,24 @@ def fit_pareto(excess: Floats, n: Ints) -> tuple[Floats, Floats]:
     mean = (posterior * theta).sum(axis=1) / posterior.sum(axis=1)
     k = np.log1p(-mean[:, None] * excess).sum(axis=1) / n
     # A weak prior draws k towards 0.5, with the weight of ten values.
-    return (n * k + 5) / (n + 10), -k / mean
+    return (n * k + 5) / (n + 10), -k / mean * quartile[:, 0]
 
 
 def _sum_log1p(factors: Floats, values: Floats) -> Floats:
-    """The sum over a row's values of log(1 + factor * value), for each of its factors."""
-    sums = np.empty(factors.shape)
-    height = max(1, (1 << 16) // (factors.shape[1] * values.shape[1]))
-    for start in range(0, len(values), height):
-        rows = slice(start, start + height)
-        products = np.einsum("rg,rv->rgv", factors[rows], values[rows])
-        sums[rows] = np.einsum("rgv->rg", np.log1p(products, out=products))
-    return sums
+    """The sum over a row's values of log(1 + factor * value), for each of its factors.
+
+    One logarithm serves four values: their product is a polynomial in the factor, less the 1 that it starts with.
+    """
+    padded = np.zeros((len(values), -(-values.shape[1] // 4) * 4))
+    padded[:, : values.shape[1]] = values
+    a, b, c, d = np.split(padded, 4, axis=1)
+    ab, cd, first, second = a * b, c * d, a + b, c + d
+    coefficients = np.stack(
+        [first + second, ab + cd + first * second, ab * second + cd * first, ab * cd], axis=1
+    )
+    squares = factors * factors
+    products = np.stack([factors, squares, squares * factors, squares * squares], axis=2) @ coefficients
+    return np.asarray(np.einsum("rgv->rg", np.log1p(products, out=products)))
 
 
 @np.errstate(all="ignore")

@@ -33,7 +33,8 @@ class Replicates:
 
 
 class BoundFit:
-    def __init__(self, fit: Fit, spec: Spec, tables: Sequence[Table]) -> None:
+    def __init__(self, fit: Fit, spec: Spec, tables: Sequence[Table], scores_model: bool) -> None:
+        """With `scores_model`, the density that is scored is the model's, though another be stored."""
         self.fit, self._stride = fit, spec.draw_stride
         search = Search(fit, spec, tables)
         self.outcomes, self.notes, self.lacking = search.outcomes, search.notes, search.lacking
@@ -64,7 +65,8 @@ class BoundFit:
         for scope in scopes:
             scope.check()
         self.likelihoods = [
-            likelihood_of(s, search.stored.get(s.outcome.name), self.setting, self.supply) for s in scopes
+            likelihood_of(s, search.stored.get(s.outcome.name), self.setting, self.supply, scores_model)
+            for s in scopes
         ]
         if self.setting and spec.model:
             verifier = Verifier(self.setting, fit, self.supply)

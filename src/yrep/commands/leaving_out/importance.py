@@ -61,7 +61,7 @@ class Importance:
 
     def estimate(self, jobs: int | None) -> None:
         def task(units: range, *values: Floats) -> None:
-            self._fill(units, *values, with_weights=False)
+            self._fill(units, *values)
 
         if not self._done:
             map_records(task, self._sources, jobs)
@@ -72,8 +72,7 @@ class Importance:
         """For records that belong to these units, and replicates that go with these draws."""
         source = self._sources[0]
 
-        def of_replicates(weights: Floats | None) -> Floats:
-            assert weights is not None
+        def of_replicates(weights: Floats) -> Floats:
             return (
                 weights
                 if labels.counts_from(draws, 0) and len(draws) == source.n_draws
@@ -88,20 +87,15 @@ class Importance:
 
         def weigh(records: range) -> Floats:
             needed, of_record = np.unique(units[span(records)], return_inverse=True)
-            return np.asarray(
-                of_replicates(leave_out(access.read(needed), self._halves, True).weights)[of_record]
-            )
+            return np.asarray(of_replicates(leave_out(access.read(needed), self._halves).weights)[of_record])
 
         return Weighting(weigh)
 
-    def _fill(
-        self, units: range, values: Floats, target: Floats | None = None, with_weights: bool = True
-    ) -> Floats | None:
+    def _fill(self, units: range, values: Floats, target: Floats | None = None) -> Floats:
         at, scored = span(units), self.scored[span(units)]
-        found = leave_out(values, self._halves, with_weights or target is not None)
+        found = leave_out(values, self._halves)
         elpd, lpd, mcse = found.elpd, found.lpd, found.mcse
         if target is not None:
-            assert found.weights is not None
             elpd, lpd, mcse = weighted_density(target, found.weights, found.r_eff)
         for own, new in zip(
             (self.elpd, self.lpd, self.mcse, self.pareto_k, self.r_eff),

@@ -24,8 +24,8 @@ from yrep.inputs.tables import Table
 from yrep.results import table
 from yrep.results.examples import keep_examples
 from yrep.results.result import FitResult
-from yrep.scoring.evaluation import scoring_account
-from yrep.scoring.psis import FEWEST_DRAWS
+from yrep.scoring.evaluation import Evaluation, scoring_account
+from yrep.scoring.psis import FEWEST_DRAWS, k_threshold
 from yrep.spec.spec import Spec
 
 if TYPE_CHECKING:
@@ -35,7 +35,8 @@ _SERIES = (
     "leave-one-out is no forecast for a series, since later records inform earlier ones: "
     "use `yrep heldout` with `unit: future`"
 )
-_CONDITIONAL = "each group keeps its own fitted effects, so this is not the score of a new group"
+_NOT_REFITTED = "only the log score comes from the refits, and this rests on the unreliable weights"
+_CONDITIONAL = "effects are not integrated out, so the score flatters a model in which groups have their own"
 
 
 class Leaving:
@@ -44,13 +45,18 @@ class Leaving:
     def __init__(
         self, fit: Fit, spec: Spec, tables: Sequence[Table], by: str | None = None, refit: bool = False
     ) -> None:
-        self.bound = bound = BoundFit(fit, spec, tables)
+        self.bound = bound = BoundFit(fit, spec, tables, scores_model=refit)
         self.spec, self.by, self.refit = bound.spec, by, refit
         if bound.n_draws == 1 and not refit:
             raise YrepError(
                 "there is one draw, and no weighting of it can leave a record out",
                 "Give a fit with posterior draws; or give the spec a `fit` step, and add --refit.",
             )
+        keeps_effects = spec.conditional_effects or spec.heldout.conditional_effects
+        if refit:
+            from yrep.commands.leaving_out.refitting import check_refittable
+
+            check_refittable(bound, by, keeps_effects)
         self.notes = list(bound.notes)
         if bound.n_draws < FEWEST_DRAWS and not refit:
             self.notes.append(
@@ -66,11 +72,12 @@ class Leaving:
             self.notes += [_SERIES] * any(each.is_series for each in bound.likelihoods)
         else:
             self.sets = [groups_of(bound.likelihoods, by)]
-            if spec.conditional_effects or spec.heldout.conditional_effects:
+            if keeps_effects:
                 self.notes.append(_CONDITIONAL)
             else:
                 self.new_effects = self._new_effects(self.sets[0])
-        self.replicates = self._replicates()
+        # With the reason why each other outcome has none.
+        self.replicates, self.lacking = self._replicates()
 
     def _new_effects(self, units: Units) -> "LeftOutGroups":
         bound, spec = self.bound, self.spec
@@ -89,67 +96,77 @@ class Leaving:
         fitted = Setting(replace(spec, replicates={}, simulate=None), outcomes, saved, saved, False)
         return LeftOutGroups(fitted, units.codes[0][units.likelihoods[0].unit_of], bound.supply)
 
-    def _replicates(self) -> Replicates | None:
+    def _replicates(self) -> tuple[Replicates | None, dict[str, str]]:
+        bound = self.bound
+        if bound.n_draws == 1:
+            return None, {each.name: "one draw cannot be weighted" for each in bound.likelihoods}
         if self.new_effects:
-            return Replicates(self.new_effects.reference(), np.arange(self.bound.n_draws))
-        return self.bound.replicates()
+            return Replicates(self.new_effects.reference(), np.arange(bound.n_draws)), {}
+        return bound.replicates(), bound.lacking
 
     def run(self, settings: Settings) -> FitResult:
-        bound, spec, jobs = self.bound, self.spec, settings.jobs
-        n_passes = len(bound.likelihoods) + sum(len(units.names) > 1 for units in self.sets)
-        advance = settings.advance
-
-        def estimated(units: Units) -> Estimated:
-            share = (lambda done: advance(done / n_passes)) if advance else None
-            found = Estimated(units, sampler(bound, units, self.new_effects, jobs, share))
-            if self.refit:
-                from yrep.commands.leaving_out.refitting import refit_unreliable
-
-                refit_unreliable(bound, found, jobs)
-            return found
-
+        bound = self.bound
         convergence = diagnose(bound.fit, bound.sampled, CONVERGENCE_VALUES)
         notes = [*self.notes, *convergence.notes]
         predictions, result = self._replicated(settings)
-        draws = self.replicates.draws if self.replicates else None
-        several = len(bound.likelihoods) > 1
-        evaluations, singles, found = {}, {}, {}
-        for units in self.sets:
-            prefix = f"{units.names[0]}/" if len(self.sets) > 1 else ""
-            for likelihood, codes in zip(units.likelihoods, units.codes, strict=True):
-                name = likelihood.name
-                singles[name] = own = estimated(replace(units, likelihoods=[likelihood], codes=[codes]))
-                evaluations[name] = each = evaluation_of(
-                    own, predictions.pop(name), draws, spec, prefix, jobs
-                )
-                own.importance.release()
-                found[name] = diagnostics([own])
-                each.mcse[name, "log", own.scope] = found[name]["mcse"]
-                each.notes[name, "log", own.scope][:0] = remarks([own], found[name], name * several)
-                if name in bound.lacking and not self.new_effects:
-                    each.notes[name, "log", own.scope].append(f"no PIT or calibration: {bound.lacking[name]}")
+        singles, evaluations = {}, []
+        for each in bound.likelihoods:
+            singles[each.name], evaluation = self._alone(each, predictions.pop(each.name), settings)
+            evaluations.append(evaluation)
+        found = {name: diagnostics([each]) for name, each in singles.items()}
         unit = "group" if self.by else "observation"
-        ordered = [evaluations[each.name] for each in bound.likelihoods]
-        k_limit = next(iter(singles.values())).importance.k_limit
-        tables = scored_tables(bound.fit.name, ordered, unit, notes, k_limit=k_limit)
+        tables = scored_tables(bound.fit.name, evaluations, unit, notes, k_limit=k_threshold(bound.n_draws))
+        tables["calibration"] = self._noted(tables["calibration"], found)
         if any(len(units.names) > 1 for units in self.sets):
             parts = [
-                estimated(units) if len(units.names) > 1 else singles[units.names[0]] for units in self.sets
+                self._estimated(units, settings) if len(units.names) > 1 else singles[units.names[0]]
+                for units in self.sets
             ]
             for part in parts:
-                part.importance.estimate(jobs)
-            found["/".join(each.variable for each in ordered)] = total = diagnostics(parts)
-            tables = with_joint_total(tables, parts, singles, total, [*remarks(parts, total), *notes])
-        tables["calibration"] = self._noted(tables["calibration"])
-        scoring = scoring_account("loo", unit, spec, ordered, by=self.by, joint=self.by)
+                part.importance.estimate(settings.jobs)
+            found["/".join(singles)] = diagnostics(parts)
+            tables = with_joint_total(tables, parts, singles, notes)
+        scoring = scoring_account("loo", unit, self.spec, evaluations, by=self.by, joint=self.by)
         return replace(
             result,
-            reference=self._label(),
+            reference=self._label(found),
             account={**self._account(found), **bound.verification, "scoring": scoring, "loo": found},
             notes=notes,
             convergence=convergence,
             tables=tables,
         )
+
+    def _estimated(self, units: Units, settings: Settings) -> Estimated:
+        n_passes = len(self.bound.likelihoods) + sum(len(each.names) > 1 for each in self.sets)
+        advance = settings.advance
+        share = (lambda done: advance(done / n_passes)) if advance else None
+        return Estimated(units, sampler(self.bound, units, self.new_effects, settings.jobs, share))
+
+    def _alone(
+        self, likelihood: Likelihood, predictions: Predictions, settings: Settings
+    ) -> tuple[Estimated, Evaluation]:
+        """One outcome is left out, and the others stay in."""
+        bound, name, notes = self.bound, likelihood.name, []
+        units = next(each for each in self.sets if name in each.names)
+        codes = units.codes[units.names.index(name)]
+        own = self._estimated(replace(units, likelihoods=[likelihood], codes=[codes]), settings)
+        if self.refit:
+            from yrep.commands.leaving_out.refitting import refit_unreliable
+
+            notes += refit_unreliable(bound, own, settings.jobs)
+        # Other records are other units, though their ids be the same.
+        prefix = f"{units.names[0]}/" if len(self.sets) > 1 else ""
+        draws = self.replicates.draws if self.replicates else None
+        evaluation = evaluation_of(own, predictions, draws, self.spec, prefix, settings.jobs)
+        own.importance.release()
+        if name in self.lacking:
+            notes.append(f"no PIT or calibration: {self.lacking[name]}")
+        key = (name, "log", own.scope)
+        evaluation.mcse[key] = diagnostics([own])["mcse"]
+        evaluation.notes[key][:0] = [*remarks([own], name * (len(bound.likelihoods) > 1)), *notes]
+        for other in evaluation.notes.keys() - {key} if own.importance.refitted.any() else ():
+            evaluation.notes[other].append(_NOT_REFITTED)
+        return own, evaluation
 
     def _replicated(self, settings: Settings) -> tuple[dict[str, Predictions], FitResult]:
         bound, spec = self.bound, self.spec
@@ -158,7 +175,8 @@ class Leaving:
         result = FitResult(
             bound.fit.name, "", {}, False, bound.supply.chains, n_records, [], [], None, [], []
         )
-        if self.replicates is None:
+        wanted = settings.pointwise or settings.keep_examples or set(spec.heldout.scores) - {"log"}
+        if self.replicates is None or not wanted:
             return predictions, result
         reference, taps = self.replicates.reference, []
         for scope in reference.scopes:
@@ -172,19 +190,24 @@ class Leaving:
             replicate(Plan(reference, replace(spec, statistics=())), settings.jobs, taps)
         return predictions, replace(result, chains=reference.supply.chains, simulated=reference.simulated)
 
-    def _noted(self, calibration: table.Table) -> table.Table:
-        """What can mislead in the replicates matters to the PIT alone."""
+    def _noted(self, calibration: table.Table, found: dict[str, Any]) -> table.Table:
+        """What can mislead in the replicates does not matter to the log score."""
         notes = self.replicates.reference.outcome_notes if self.replicates else {}
-        rows = [
-            {**row, "note": "; ".join(filter(None, [row["note"], *notes.get(row["variable"], ())]))}
-            for row in calibration
-        ]
+
+        def noted(note: str, name: str) -> str:
+            own = [note, *notes.get(name, ()), _NOT_REFITTED if found[name]["refitted"] else ""]
+            return "; ".join(filter(None, own))
+
+        rows = [{**row, "note": noted(row["note"], row["variable"])} for row in calibration]
         return table.Table(calibration.columns, rows)
 
-    def _label(self) -> str:
-        left = f"leave-one-{self.by}-out" if self.by else "leave-one-out"
-        effects = ", with new effects" if self.new_effects and self.new_effects.new else ""
-        return f"{left} by Pareto-smoothed importance sampling{effects}"
+    def _label(self, found: dict[str, Any]) -> str:
+        label = f"leave-one-{self.by}-out" if self.by else "leave-one-out"
+        if self.bound.n_draws == 1:
+            return f"{label}, with a refit for each"
+        label += " by Pareto-smoothed importance sampling"
+        label += ", with new effects" * bool(self.new_effects and self.new_effects.new)
+        return label + ", and a refit where that fails" * any(each["refitted"] for each in found.values())
 
     def _account(self, found: dict[str, Any]) -> dict[str, Any]:
         bound, noun = self.bound, f"each {self.by}" if self.by else "each record"

@@ -86,7 +86,11 @@ class Likelihood:
 
 
 def likelihood_of(
-    scope: OutcomeScope, stored: Variable | None, setting: "Setting | None", supply: Supply
+    scope: OutcomeScope,
+    stored: Variable | None,
+    setting: "Setting | None",
+    supply: Supply,
+    scores_model: bool,
 ) -> Likelihood:
     """`supply` has the stored variable under its path."""
     name, spec = scope.outcome.name, scope.spec
@@ -94,7 +98,7 @@ def likelihood_of(
     if setting and name in spec.model:
         from yrep.commands.leaving_out.modelled import with_model
 
-        found = with_model(found, setting, name, supply)
+        found = with_model(found, setting, name, supply, scores_model)
     elif found:
         if setting and setting.steps[name]:
             found = found.noting("the recording steps are not applied to the stored log-likelihood")

@@ -13,7 +13,9 @@ from yrep.references.supply import Supply
 from yrep.references.verification.probe import Probe, differ
 
 
-def with_model(stored: Likelihood | None, setting: Setting, name: str, supply: Supply) -> Likelihood:
+def with_model(
+    stored: Likelihood | None, setting: Setting, name: str, supply: Supply, scores_model: bool
+) -> Likelihood:
     """The stored values are what the draws were fitted by, so the weights come from them. The score is of the
     record, which under recording steps may have another law."""
     spec = setting.spec
@@ -38,7 +40,7 @@ def with_model(stored: Likelihood | None, setting: Setting, name: str, supply: S
         return modelled
     both = replace(modelled, fitted=stored.fitted, stored=stored.stored, positions=stored.positions)
     both = replace(both, notes=(*stored.notes, *modelled.notes))
-    if setting.steps[name]:
+    if setting.steps[name] or scores_model:
         return replace(both, target=modelled.fitted)
     probe = Probe(setting, supply)
     if (differ(*(probe.values(each.fitted, setting) for each in (modelled, stored))) & both.scored).any():

@@ -55,14 +55,13 @@ def diagnostics(parts: Sequence[Estimated]) -> dict[str, Any]:
     }
 
 
-def remarks(parts: Sequence[Estimated], found: dict[str, Any], variable: str = "") -> list[str]:
-    """`found` is their diagnostics. `variable` is named where the note may stand beside another's."""
+def remarks(parts: Sequence[Estimated], variable: str = "") -> list[str]:
+    """`variable` is named where the note may stand beside another's."""
+    found = diagnostics(parts)
     notes = [f"p_loo{variable and f' of {variable}'} is {found['p_loo']:.3g}"]
     noun = "group" if parts[0].units.by else "record"
     if refitted := found["refitted"]:
         notes.append(f"refitted without each of {counted(len(refitted), noun)} ({listing(refitted, 4)})")
-    if found["high_k"]:
-        notes.append("--refit, or `yrep heldout --folds`, gives exact values where k is high")
     constant = [part.units.labels[part.importance.constant] for part in parts]
     if n := sum(map(len, constant)):
         shown = listing(np.concatenate(constant), 4)

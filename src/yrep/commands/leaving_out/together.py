@@ -1,12 +1,11 @@
 """The log score of several outcomes that are left out together, which is not the sum of their own."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from yrep.checks.pointwise import numbers
-from yrep.commands.leaving_out.scoring import Estimated
+from yrep.commands.leaving_out.scoring import Estimated, diagnostics, remarks
 from yrep.results.table import Table
 from yrep.scoring.totals import score_rows
 
@@ -15,7 +14,6 @@ def with_joint_total(
     tables: Mapping[str, Table],
     parts: Sequence[Estimated],
     singles: Mapping[str, Estimated],
-    diagnostics: Mapping[str, Any],
     notes: Sequence[str],
 ) -> dict[str, Table]:
     """The values go in columns of their own, so that a sum down `log` counts each outcome once."""
@@ -41,9 +39,13 @@ def with_joint_total(
         labelled | {"variable": name, "scope": scope, "log": together[at], "pareto_k": k[at]}
     )
     key = (name, "log", scope)
-    cautions = ["the outcomes of a unit are left out together", *notes]
+    cautions = ["the outcomes of a unit are left out together", *remarks(parts), *notes]
     total = score_rows(
-        own, scores[0]["unit"], {key: diagnostics["mcse"]}, {key: cautions}, parts[0].importance.k_limit
+        own,
+        scores[0]["unit"],
+        {key: diagnostics(parts)["mcse"]},
+        {key: cautions},
+        parts[0].importance.k_limit,
     )
     kept = [row for row in scores if row["score"] != "log" or row["variable"] in singles]
     return {
