@@ -168,6 +168,10 @@ def test_labels_get_the_scores_that_suit_them():
     result = tables(fit, spec=unordered)
     np.testing.assert_allclose(column(result, "brier"), 1.38 - 2 * np.array([0.2, 0.5, 0.3]), atol=0.02)
     assert np.isnan(column(result, "mean")).all()
+    numbered = bare_fit([0, 2, 1], {"z": 0.0})
+    assert tables(numbered, spec=unordered)["scores"].column("score") == ["brier"]
+    ranked = column(tables(numbered, ["rps"], spec=unordered), "ranked_probability")
+    np.testing.assert_allclose(ranked, [0.89, 0.29, 0.29], atol=0.02)
     ordered = {**unordered, "model": "y ~ ordered_logistic(z, [-1, 1])", "categories": ["c", "b", "a"]}
     below = stats.logistic.cdf([-1, 1])
     expected = [((below - (np.arange(2) >= k)) ** 2).sum() for k in (2, 0, 1)]

@@ -1,6 +1,7 @@
 """Tails of the binomial distribution. SciPy has them, but takes longer to import than most checks take."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,11 @@ _TOLERANCE = 1e-11
 _STEPS_AT_ONCE = 8
 
 
+@lru_cache(maxsize=1)
+def _log_factorials(n: int) -> Floats:
+    return np.fromiter(map(math.lgamma, range(1, n + 2)), float)
+
+
 def tails(k: Ints, n: Ints, p: Floats) -> tuple[Floats, Floats]:
     """P(X < k) and P(X >= k) for X ~ binomial(n, p) and 0 < p < 1, each with full precision when small."""
     inside = (k >= 1) & (k <= n)
@@ -17,7 +23,7 @@ def tails(k: Ints, n: Ints, p: Floats) -> tuple[Floats, Floats]:
     b = n - a + 1
     # P(X >= k) is the incomplete beta function I_p(a, b), whose continued fraction converges below the mean.
     swapped = p > (a + 1) / (n + 3)
-    log_factorial = np.fromiter(map(math.lgamma, range(1, int(n.max()) + 2)), float)
+    log_factorial = _log_factorials(int(n.max()))
     log_front = (
         log_factorial[n] - log_factorial[a - 1] - log_factorial[b - 1] + a * np.log(p) + b * np.log1p(-p)
     )

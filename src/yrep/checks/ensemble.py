@@ -62,7 +62,7 @@ class Ensemble:
     @property
     def undefined(self) -> Mask:
         """The records that have a NaN among their draws, which sorts last."""
-        return np.isnan(self.sorted[:, -1])
+        return np.asarray(np.isnan(self.sorted[:, -1]))
 
     @property
     def finite(self) -> Mask:
@@ -82,7 +82,7 @@ class Ensemble:
         """NumPy's default for equal weights; otherwise the least draw whose distribution function reaches it."""
         if self.weights is not None:
             short = self._count(self.cumulative, np.less, level - 1e-12)
-            return self.sorted[self._rows, np.minimum(short, self.size - 1)]
+            return np.asarray(self.sorted[self._rows, np.minimum(short, self.size - 1)])
         place = level * (self.size - 1)
         low, share = self.sorted[:, int(place)], place % 1
         if not share:

@@ -86,7 +86,7 @@ class Summaries:
         self.undefined &= predictions.present
         empty = self.undefined | ~predictions.present
         filled = {name: np.where(empty, np.nan, values) for name, values in self._columns.items()}
-        if predictions.categories == "unordered" and predictions.scope.outcome.levels:
+        if predictions.categories == "unordered":
             filled = {"pit": filled["pit"]}
         known = {"variable": predictions.variable, "scope": "pointwise", "id": predictions.ids}
         return dict.fromkeys(POINTWISE_COLUMNS) | known | {"observed": predictions.observed} | filled

@@ -24,7 +24,8 @@ from yrep.spec.spec import Spec
 if TYPE_CHECKING:
     from yrep.model.distributions import Law
 
-Categories = Literal["binary", "ordered", "unordered"]
+# Listed categories have an order, of their numbers or in the spec, which may or may not mean anything.
+Categories = Literal["binary", "ordered", "listed", "unordered"]
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,16 @@ class Predictions:
     @property
     def categories(self) -> Categories | None:
         """What its labels or its family say of the outcome, if they say that it is not a quantity."""
-        levels, spec = self.scope.outcome.levels, self.scope.spec
+        levels = self.scope.outcome.levels
         reported = any(step.kind == "report" for step in steps_of(self.scope))
         family = law.name if not reported and (law := law_of(self.scope)) else ""
         if family == "bernoulli" or (levels and len(levels) <= 2):
             return "binary"
-        if family == "ordered_logistic" or (levels and spec.categories):
+        if family == "ordered_logistic":
             return "ordered"
-        return "unordered" if levels or family == "categorical" else None
+        if levels and not self.scope.spec.categories:
+            return "unordered"
+        return "listed" if levels or family == "categorical" else None
 
     def ensemble(self, draws: Floats, weights: Floats | None = None) -> Ensemble:
         weights = self.probabilities if weights is None else weights

@@ -1,7 +1,7 @@
 """The tables of a scored fit: pointwise.csv, and scores.csv and calibration.csv, which follow from it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from yrep.checks.calibration import CALIBRATION_COLUMNS, calibration_rows
@@ -23,7 +23,6 @@ def scored_tables(
     evaluations: Sequence[Evaluation],
     unit: str,
     notes: Sequence[str] = (),
-    score_notes: Mapping[Key, Sequence[str]] | None = None,
     k_limit: float = 0.7,
 ) -> dict[str, Table]:
     """For `FitResult.tables`. There is an evaluation for each outcome, or for each outcome of each fold.
@@ -36,7 +35,7 @@ def scored_tables(
     for each in evaluations:
         for key, own in each.notes.items():
             errors.setdefault(key, []).append(each.mcse.get(key))
-            cautions.setdefault(key, []).extend([*own, *(score_notes or {}).get(key, ()), *notes])
+            cautions.setdefault(key, []).extend([*own, *notes])
     # Folds have draws of their own.
     mcse = {key: None if None in each else math.hypot(*each) for key, each in errors.items()}
     scores = score_rows(pointwise, unit, mcse, cautions, k_limit)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yrep.checks.predictions import Predictions
+from yrep.checks.predictions import Categories, Predictions
 from yrep.errors import YrepError, located
 from yrep.language.arrays import Floats
 from yrep.scoring.scale import Scale
@@ -10,16 +10,20 @@ from yrep.scoring.scores import SCORES, Kind, Score, asked_scores, default_score
 from yrep.spec.spec import Spec
 
 _PROBE_VALUES = 1 << 18
+_OF_LABELS: dict[Categories, Kind] = {
+    "binary": "two categories",
+    "ordered": "ordered labels",
+    "listed": "listed categories",
+    "unordered": "unordered labels",
+}
 NO_DENSITY = "draws alone give no density"
 
 
 def kind_of(predictions: Predictions, observed: Floats, scale: Scale | None) -> Kind:
     """From the outcome's labels or family, or else from its data and some of its replicates."""
     categories, source = predictions.categories, predictions.replicates
-    if categories == "unordered":
-        return "unordered labels"
-    if predictions.scope.outcome.levels:
-        return "two categories" if categories == "binary" else "ordered labels"
+    if categories and predictions.scope.outcome.levels:
+        return _OF_LABELS[categories]
     values = observed
     if source:
         first = int(predictions.present.argmax())
@@ -28,9 +32,14 @@ def kind_of(predictions: Predictions, observed: Floats, scale: Scale | None) -> 
         with np.errstate(all="ignore"):
             values = np.append(observed, scale(np.array(records), draws) if scale else draws)
     values = values[np.isfinite(values)]
-    if (values != np.round(values)).any():
-        return "continuous values"
-    return "two categories" if categories == "binary" or np.isin(values, (0, 1)).all() else "whole numbers"
+    is_whole = (values == np.round(values)).all()
+    if is_whole and (
+        categories == "binary" or np.isin(values, (0, 1)).all() or np.isin(values, (1, 2)).all()
+    ):
+        return "two categories"
+    if categories == "listed":
+        return "listed categories" if is_whole else "unordered labels"
+    return "whole numbers" if is_whole else "continuous values"
 
 
 def chosen_scores(

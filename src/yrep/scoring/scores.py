@@ -13,12 +13,19 @@ from yrep.language.arrays import Floats
 from yrep.scoring.joint import BlockRule, energy, variogram
 from yrep.spec.spec import Spec
 
-Kind = Literal["continuous values", "whole numbers", "two categories", "ordered labels", "unordered labels"]
+Kind = Literal[
+    "continuous values",
+    "whole numbers",
+    "two categories",
+    "ordered labels",
+    "listed categories",
+    "unordered labels",
+]
 # From the draws, the observed values and the level of the interval, to each record's score.
 RecordRule = Callable[[Ensemble, Floats, float], Floats]
 
 _QUANTITIES: tuple[Kind, ...] = ("continuous values", "whole numbers", "two categories")
-_RANKED: tuple[Kind, ...] = ("whole numbers", "two categories", "ordered labels")
+_RANKED: tuple[Kind, ...] = ("whole numbers", "two categories", "ordered labels", "listed categories")
 _DISCRETE: tuple[Kind, ...] = (*_RANKED, "unordered labels")
 
 
@@ -161,9 +168,9 @@ def asked_scores(spec: Spec) -> list[Score]:
 
 def default_score(kind: Kind) -> Score:
     """What goes with the log score when the spec names none."""
-    return next(
-        SCORES[name] for name in ("crps", "ranked_probability", "brier") if kind in SCORES[name].suits
-    )
+    return SCORES[
+        "crps" if kind in _QUANTITIES else "ranked_probability" if kind == "ordered labels" else "brier"
+    ]
 
 
 def suiting(kind: Kind, among: Iterable[Score] = SCORES.values()) -> str:
