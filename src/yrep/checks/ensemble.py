@@ -56,7 +56,7 @@ class Ensemble:
     def cumulative(self) -> Floats:
         """The running sum of `masses`."""
         if self.weights is None:
-            return np.arange(1, self.size + 1)[None] / self.size
+            return np.asarray(np.arange(1, self.size + 1)[None] / self.size)
         return np.cumsum(self.masses, axis=1)
 
     @property
