@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from yrep.commands.converters.grouping import arrange, as_prior
 from yrep.commands.converters.rows import Scratch
 from yrep.commands.converters.zarr_stores import read_zarr
 from yrep.errors import YrepError, unreadable
-from yrep.inputs.fit import CLASSIC_SIGNATURE, HDF5_SIGNATURE, R_FILE, is_r_file, is_zarr
+from yrep.inputs.fit import NETCDF_SIGNATURES, R_FILE, is_r_file, is_zarr
 from yrep.inputs.tables import PARQUET_SIGNATURE, read_table
 
 PathLike = str | os.PathLike[str]
@@ -23,6 +23,7 @@ Names = str | Sequence[str] | None
 
 # The root attribute that marks a file as convert's. It lists the groups, since ArviZ keeps it on saving more.
 _MARK = "converted_groups"
+_STAN, _TABLE, _ZARR = "Stan's CSV", "a plain table", "a Zarr store"
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def _names(given: Names) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
-def _listed(groups: Any) -> str:
+def _listed(groups: Iterable[str]) -> str:
     return " ".join(sorted({group.partition("/")[0] for group in groups} - {""}))
 
 
@@ -94,9 +95,6 @@ def _read(paths: Sequence[Path], scratch: Scratch, keep: int | None) -> Contents
     return read_zarr(paths[0])
 
 
-_STAN, _TABLE, _ZARR = "Stan's CSV", "a plain table", "a Zarr store"
-
-
 def _kind(path: Path) -> str:
     where = str(path)
     with unreadable(path):
@@ -108,7 +106,7 @@ def _kind(path: Path) -> str:
             raise YrepError("draws cannot be read from a pipe", "Save them to a file first.", where=where)
         with path.open("rb") as file:
             head = file.read(512)
-    if head.startswith((HDF5_SIGNATURE, CLASSIC_SIGNATURE + b"\1", CLASSIC_SIGNATURE + b"\2")):
+    if head.startswith(NETCDF_SIGNATURES):
         remedy = "Check it as it is; if it lacks the data, give the check --data."
         raise YrepError("this is NetCDF already", remedy, where=where)
     if is_r_file(head):
@@ -141,15 +139,15 @@ def _replacing(out: Path, inputs: Sequence[Path], force: bool) -> Iterator[Path]
 
 def _check_replaceable(out: Path, target: Path, inputs: Sequence[Path], force: bool) -> None:
     for path in filter(Path.exists, inputs):
-        if any(
-            each.exists() and each.samefile(path) for each in (target, *target.parents[: 99 * is_zarr(path)])
-        ):
+        places = (target, *target.parents) if is_zarr(path) else (target,)
+        if any(each.exists() and each.samefile(path) for each in places):
             raise YrepError(f"--out would change the input {path}", "Choose another --out.", where=str(out))
     if target.exists() and not target.is_file():
         raise YrepError(
             "this is not a regular file", "--out names the file to write, such as fit.nc.", where=str(out)
         )
-    if target.exists() and not force and not _is_converted(target):
+    # An empty file, as mktemp makes, has nothing to lose.
+    if target.exists() and target.stat().st_size and not force and not _is_converted(target):
         remedy = "Choose another --out, or add --force."
         raise YrepError(
             "yrep convert did not write this file, so will not replace it", remedy, where=str(out)

@@ -13,6 +13,7 @@ from yrep.inputs.variables import Group, Variable
 from yrep.spec.spec import Spec
 
 HDF5_SIGNATURE, CLASSIC_SIGNATURE = b"\x89HDF\r\n\x1a\n", b"CDF"
+NETCDF_SIGNATURES = (HDF5_SIGNATURE, b"CDF\1", b"CDF\2", b"CDF\5")
 _SAVE = "Give a fit that ArviZ saved with to_netcdf()."
 _CONVERT = "Run `yrep convert FILE... --data DATA --out fit.nc`, and check fit.nc."
 R_FILE = (

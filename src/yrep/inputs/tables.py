@@ -15,7 +15,7 @@ import numpy as np
 from yrep.errors import YrepError, located, unreadable
 from yrep.inputs.cells import MISSING, first_non_number
 from yrep.inputs.decoding import decode
-from yrep.inputs.fit import CLASSIC_SIGNATURE, HDF5_SIGNATURE, open_fit
+from yrep.inputs.fit import NETCDF_SIGNATURES, open_fit
 from yrep.inputs.variables import Variable
 from yrep.language.arrays import Array
 from yrep.language.axes import Axes, Axis
@@ -83,7 +83,7 @@ def read_table(source: Any) -> Table:
         with unreadable(path), path.open("rb") as file:
             # Peeking into a pipe would swallow its start, and only text can come through one.
             head = file.read(64) if file.seekable() else b""
-        if head.startswith((HDF5_SIGNATURE, CLASSIC_SIGNATURE + b"\1", CLASSIC_SIGNATURE + b"\2", b"CDF\5")):
+        if head.startswith(NETCDF_SIGNATURES):
             return _netcdf(path)
         if head.startswith(PARQUET_SIGNATURE):
             return _parquet(path)
