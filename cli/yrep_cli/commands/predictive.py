@@ -16,6 +16,9 @@ from yrep_cli.running import run_check
     )
 )
 @click.argument("fits", nargs=-1, required=True, metavar="FIT...")
+@click.option(
+    "--calibrate", type=int, metavar="M", help="Refit M replicates with the spec's `fit`, for p_calibrated."
+)
 @options.check
 def posterior(**given: Any) -> int:
     """Compare the data with a fit's posterior replicates."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Unpack
 
 from yrep.commands.arguments import Statistics, model_spec
@@ -22,12 +23,21 @@ class PriorOptions(Options, total=False):
     size: int | None
 
 
-def posterior(*fits: Any, **options: Unpack[Options]) -> Result:
+class PosteriorOptions(PriorOptions, total=False):
+    # How many replicates to refit, for `p_calibrated`.
+    calibrate: int | None
+
+
+def posterior(*fits: Any, **options: Unpack[PosteriorOptions]) -> Result:
     """Compare the data with the posterior replicates, stored or simulated, of each fit, a path or an ArviZ object.
 
     If some fits can be checked and others cannot, the errors of those others are in `Result.failures`.
     """
-    return run(_POSTERIOR, fits, options)
+    count = options.get("calibrate")
+    if count is not None and (not isinstance(count, Integral) or count < 1):
+        raise YrepError(f"--calibrate is {count}", "Give the number of replicates to refit, such as 200.")
+    task = partial(_checked, POSTERIOR, calibrate=count)
+    return run(Command("posterior", task, PosteriorOptions, refits=bool(count)), fits, options)
 
 
 def prior(*fits: Any, **options: Unpack[PriorOptions]) -> Result:
@@ -85,14 +95,26 @@ def prior_predictive_check(
     return prior(spec=model_spec(model), data=data, statistics=statistics, n_rep=n_rep, seed=seed or None)
 
 
-def _checked(stage: Stage, source: Any, spec: Spec, tables: Sequence[Table], settings: Settings) -> FitResult:
+def _checked(
+    stage: Stage,
+    source: Any,
+    spec: Spec,
+    tables: Sequence[Table],
+    settings: Settings,
+    calibrate: int | None = None,
+) -> FitResult:
     if source is None and not (spec.model or spec.simulate):
         raise YrepError("there is neither a fit nor a model", "Give a fit, or a spec with `model:`.")
     if stage is POSTERIOR:
         spec = replace(spec, size=None)
     with open_fit(source, spec) as fit:
-        return Check(fit, stage, spec, tables).run(settings)
+        check = Check(fit, stage, spec, tables)
+        if not calibrate:
+            return check.run(settings)
+
+        from yrep.commands.calibrating import Calibration
+
+        return Calibration(check, tables, calibrate, settings.jobs).run(settings)
 
 
-_POSTERIOR = Command("posterior", partial(_checked, POSTERIOR), PriorOptions)
 _PRIOR = Command("prior", partial(_checked, PRIOR), PriorOptions)

@@ -1,6 +1,7 @@
 """A posterior or prior check of one fit: its outcomes, its reference and its plan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from yrep.commands.pipeline import Settings, run_plan
 from yrep.errors import YrepError, listing
 from yrep.inputs.finding import POSTERIOR, Finder, Stage
 from yrep.inputs.fit import Fit
-from yrep.inputs.outcomes import paired_outcomes
+from yrep.inputs.outcomes import Outcome, paired_outcomes
 from yrep.inputs.tables import Table
 from yrep.references.stored import stored_reference
 from yrep.results.result import FitResult
@@ -23,7 +24,11 @@ CONVERGENCE_VALUES = 4_200_000
 class Check:
     """A check that is ready to run: whatever is wrong with the fit or the spec has been refused."""
 
-    def __init__(self, fit: Fit, stage: Stage, spec: Spec, tables: Sequence[Table]) -> None:
+    def __init__(
+        self, fit: Fit, stage: Stage, spec: Spec, tables: Sequence[Table], replicate: Sequence[Outcome] = ()
+    ) -> None:
+        """A `replicate` takes the place of the observed data."""
+        self._replicate = {outcome.name: outcome for outcome in replicate}
         try:
             with np.errstate(all="ignore"):
                 self._prepare(fit, stage, spec, tables)
@@ -39,6 +44,11 @@ class Check:
             from yrep.model.search import find_outcomes
         found = find_outcomes(finder) if modelled else finder.outcomes()
         self.outcomes = paired_outcomes(found, fit, stage, spec, tables)
+        if self._replicate:
+            pairs = (
+                (self._replicate[each.name], each) for each in self.outcomes if each.name in self._replicate
+            )
+            self.outcomes = [replace(each, columns=own.columns, observed=own.observed) for own, each in pairs]
         for outcome in self.outcomes:
             if outcome.observed is None and stage is POSTERIOR:
                 raise YrepError(
@@ -51,7 +61,7 @@ class Check:
             raise YrepError("--size is for simulating, and the replicates are stored", "Give a `model:`.")
         # An observed variable that is not checked is a fixed column, whether or not it has replicates.
         others = {k: v for k, v in finder.predictive.items() if k not in fit.data("observed_data")}
-        parameters = {**(others if replicates else {}), **finder.parameters}
+        self.parameters = parameters = {**(others if replicates else {}), **finder.parameters}
         self.sampled = [each for each in finder.parameters.values() if each not in replicates]
         if modelled:
             from yrep.references.simulated import modelled_reference

@@ -31,11 +31,6 @@ def observed_outcomes(fit: Fit, spec: Spec, tables: Sequence[Table]) -> list[Out
     outcomes = paired_outcomes(
         fitted_outcomes(Finder(fit, POSTERIOR, spec, tables)), fit, POSTERIOR, spec, tables
     )
-    require_data(outcomes)
-    return outcomes
-
-
-def require_data(outcomes: Sequence[Outcome]) -> None:
     for outcome in outcomes:
         if outcome.observed is None:
             raise YrepError(
@@ -43,6 +38,7 @@ def require_data(outcomes: Sequence[Outcome]) -> None:
                 f"Give a file with the column `{outcome.name}` with --data, or name the outcome with "
                 f"`observed:` in the spec. Columns: {listing(outcome.columns.names())}.",
             )
+    return outcomes
 
 
 def with_rows(outcomes: Sequence[Outcome], rows: Ints | Mapping[str, Ints]) -> list[Outcome]:
@@ -80,29 +76,36 @@ def _as_written(outcome: Outcome) -> Array:
 class Recording:
     """Turns what a simulation recorded into outcomes and columns like those of the observed data."""
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: Setting, weights: str | None = None) -> None:
+        """`weights` names the column of weights, where each record that a row stood for may have got its own."""
         self._setting = setting
+        self._spent_weights = None if setting.spec.weights else weights
         self.leaves: dict[Input, Term] = {}
         for name, scope in setting.model.scopes.items():
             right = scope.censored and supplied(Input("right_censored", name), (scope.records,))
             terms = filter(None, [scope.leaf(scope.outcome), scope.censored, right, scope.selected])
             self.leaves |= {min(term.inputs): term for term in terms}
         values = Program([setting.on_data(term) for term in self.leaves.values()]).run({})
-        self.observed: DataSets = {
-            source: np.broadcast_to(each.reshape(1, -1), (1, term.axes[0].size))
+        self.observed = self.data_sets(values, 1)
+
+    def data_sets(self, values: Sequence[Array], count: int) -> DataSets:
+        """From a value for each of the `leaves`."""
+        return {
+            source: np.broadcast_to(each.reshape(len(each), -1), (count, term.axes[0].size))
             for (source, term), each in zip(self.leaves.items(), values, strict=True)
         }
 
     def outcomes(self, data: DataSets, i: int = 0) -> list[Outcome]:
         """Data set i, with only the records that it has."""
-        sets: dict[Columns, Columns] = {}
+        sets: dict[Columns, _Overlaid] = {}
         outcomes, rows = [], {}
         for name, scope in self._setting.model.scopes.items():
             columns = sets.setdefault(scope.columns, _Overlaid(scope.columns))
-            assert isinstance(columns, _Overlaid)
             values = data[Input("outcome", name)][i]
             values = values if scope.present is None else np.where(scope.present, values, np.nan)
             columns.put(name, values)
+            if self._spent_weights:
+                columns.put(self._spent_weights, np.ones(len(values), np.int64))
             if scope.censored:
                 self._mark(columns, scope, data, i)
             if scope.selected:
@@ -114,7 +117,8 @@ class Recording:
         """A column that tells which observed records were censored must tell it of the replicate."""
         name = scope.outcome.name
         several = sum(each.censored is not None for each in self._setting.model.scopes.values()) > 1
-        columns.put(f"{name}_censored" if several else "censored", data[Input("censored", name)][i] == 1)
+        if (header := f"{name}_censored" if several else "censored") not in scope.markers:
+            columns.put(header, data[Input("censored", name)][i] == 1)
         by_event = any(step.kind == "event" for step in self._setting.steps[name])
         source = Input("right_censored" if by_event else "censored", name)
         for marker in sorted(scope.markers) if data is not self.observed else ():

@@ -30,7 +30,7 @@ class Predictor:
 
 def unidentified(names: str) -> YrepError:
     return YrepError(
-        f"the model is not identified: the data cannot tell the values of {names} apart",
+        f"the model is not identified: other values of {names} fit the data just as well",
         "Remove or fix a parameter, such as an intercept beside an effect for every group. A name that "
         "is misspelt, or missing from the data, also counts as a parameter.",
     )

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +12,14 @@ from yrep.fitting.data import DataSets
 from yrep.fitting.design import Design, unidentified
 from yrep.fitting.likelihood import MOST_SOFTNESS, Likelihood
 from yrep.fitting.newton import MAX_STEPS, Solution, maximise
+from yrep.fitting.refits import AT_BOUNDARY, FAILED, FITTED, Refits
 from yrep.fitting.surface import Surface
 from yrep.fitting.unknowns import Unknowns
 from yrep.fitting.values import arranged, specified, variable
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
-from yrep.language.arrays import Floats, Ints, Mask
+from yrep.language.arrays import Floats, Mask
 from yrep.model.setting import Setting, expanded_setting
 from yrep.spec.spec import Spec
 
@@ -29,18 +28,6 @@ _SHARPENING = MOST_SOFTNESS * 0.1 ** np.arange(1, 5)
 # A coordinate that exp and expit take to the very end of their ranges.
 _LIMIT = 800.0
 _FIRST = np.zeros(1, np.intp)
-
-
-class Status(IntEnum):
-    FITTED = 0
-    BOUNDARY = 1
-    FAILED = 2
-
-
-class Refits(NamedTuple):
-    # Each parameter as (data sets, *axes), NaN where the refit failed.
-    values: Mapping[str, Floats]
-    status: Ints
 
 
 class MaximumLikelihood:
@@ -62,7 +49,7 @@ class MaximumLikelihood:
             for each in likelihood.parameters:
                 self._bounded[each.place] = each.range is not ranges.REAL
                 self._elementwise[each.place] = each.range in (ranges.POSITIVE, ranges.UNIT)
-            self._units = np.ones((1, sum(map(len, self._design.observed))))
+            self._units = starts.first_units(likelihood, self._design, self._bounded)
             self.notes: list[str] = []
             self._fit(spec, given)
         if unknowns.priors:
@@ -113,6 +100,10 @@ class MaximumLikelihood:
         self.ranges = {each.name: each.range.name for each in likelihood.parameters}
         self._ends = [each.name for each in likelihood.parameters if each.is_end]
         self.ranges |= dict.fromkeys(self._ends, "an end of the support")
+        if solution.level[0] and not running.any():
+            self.notes.append(
+                "the likelihood is nearly level at the estimates, so the data hardly determine them"
+            )
         if at_limit := [*self._ends, *([likelihood.named(np.flatnonzero(running))] if running.any() else [])]:
             self.notes.append(f"the fit to the data is at a boundary in {listing(at_limit)}")
 
@@ -137,7 +128,7 @@ class MaximumLikelihood:
         """From several starts at once, unless the likelihood is concave. The first wins a tie."""
         likelihood = self._likelihood
         if not likelihood.size:
-            return Solution(start[None], np.zeros(1), np.ones(1, bool), start[None])
+            return Solution(start[None], np.zeros(1), np.ones(1, bool), start[None], np.zeros(1, bool))
         points = np.array([start, self._plain])
         if not all(part.canonical for part in likelihood.parts):
             count = min(_MOST_STARTS, BLOCK_VALUES // (single.n_rows * likelihood.size))
@@ -197,7 +188,7 @@ class MaximumLikelihood:
         """Each data set starts from the estimates for the observed data."""
         n_sets, size = max(map(len, data.values())), self._likelihood.size
         width = max(4 * sum(part.n_rows for part in self._likelihood.parts), size**2)
-        coordinates, status = np.zeros((n_sets, size)), np.full(n_sets, int(bool(self._ends)))
+        coordinates, status = np.zeros((n_sets, size)), np.full(n_sets, AT_BOUNDARY if self._ends else FITTED)
         with np.errstate(all="ignore"):
             for block in blocks_of(n_sets, width) if size else ():
                 own = {
@@ -205,13 +196,15 @@ class MaximumLikelihood:
                 }
                 solution = self._solved(self._likelihood.softened(own, MOST_SOFTNESS), len(block))
                 coordinates[block] = self._finished(solution, self._likelihood.softened(own, MOST_SOFTNESS))
-                status[block] |= solution.heading.any(axis=1)
-                status[block] = np.where(solution.converged, status[block], Status.FAILED)
+                status[block] = np.select(
+                    [~solution.converged, solution.level], [FAILED, AT_BOUNDARY], status[block]
+                )
             values = self._likelihood.values(coordinates, data)
         for each in values.values():
-            status[np.isnan(each.reshape(n_sets, -1)).any(axis=1)] = Status.FAILED
-        failed = status == Status.FAILED
-        return Refits({name: np.where(failed, np.nan, each.T).T for name, each in values.items()}, status)
+            status[np.isnan(each.reshape(n_sets, -1)).any(axis=1)] = FAILED
+        failed = status == FAILED
+        values = {name: np.where(failed, np.nan, each.T).T for name, each in values.items()}
+        return Refits(values, status, "the search found no maximum" if failed.any() else "")
 
     def _solved(self, data: DataSets, n_sets: int) -> Solution:
         solution = maximise(self._surface(data, n_sets), np.tile(self._start, (n_sets, 1)), self._bounded)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from yrep.fitting.design import Design
 from yrep.fitting.surface import Surface
 from yrep.language.arrays import Floats, Ints, Mask
 
@@ -13,8 +14,9 @@ _CONVERGED, _STALLED = 1e-7, 1e-3
 # A step changes a typical record's predictors by at most this many units, until such steps prove too short.
 _RADIUS = 3.0
 _MOST_BOUNDED_STEP = 2.0
-# With so little left to gain, a step of this many units means that the likelihood has levelled off.
-_STILL_MOVING = 0.02
+# With a decrement below the first, a step of more units than the second along a curvature below the third
+# suggests that the likelihood levels off.
+_LEVELLING, _STILL_MOVING, _FLAT = 1e-4, 0.02, 1e-3
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,15 @@ class Solution:
     converged: Mask
     # The sign of each coordinate that runs off to infinity, and 0 for the others.
     heading: Floats
+    # Whether it ended where the likelihood is level: at such a limit, on a curved way to one, or on a ridge.
+    level: Mask
 
 
 def maximise(surface: Surface, start: Floats, bounded: Mask) -> Solution:
     """`bounded` marks the coordinates that are mapped onto a range."""
     points, value = start.copy(), np.full(len(start), np.nan)
     converged, heading = np.zeros(len(start), bool), np.zeros(start.shape)
+    level = np.zeros(len(start), bool)
     radius, sets = np.full(len(start), _RADIUS), np.arange(len(start))
     to_bounded = surface.design.inverse[bounded].T
     for _ in range(MAX_STEPS):
@@ -43,28 +48,39 @@ def maximise(surface: Surface, start: Floats, bounded: Mask) -> Solution:
         curvatures, directions = np.linalg.eigh(-here.hessian[usable] / (scale[:, None] * scale[..., None]))
         slopes = ((here.gradient[usable] / scale)[:, None] @ directions)[:, 0]
         lengths, is_cut = _lengths(slopes, curvatures, radius[sets, None] * np.sqrt(surface.n_rows))
-        steps = (directions @ lengths[..., None])[..., 0] / scale
+        flat = np.abs(curvatures) < _FLAT
+        drifts = lengths * (flat & (np.abs(lengths) > _STILL_MOVING))
+        at_limit = heading[sets].any(axis=1)
+        lengths[flat & at_limit[:, None]] = 0
         decrement = (slopes * lengths).sum(axis=1)
-        done = (decrement < _CONVERGED) & (curvatures[:, 0] > -1e-4)
-
-        far = np.abs(lengths) > _STILL_MOVING
-        drifting = done & far.any(axis=1)
-        drift = (directions[drifting] @ (lengths * far)[drifting, :, None])[..., 0] / scale[drifting]
-        heading[sets[drifting]] = _heading(surface, points, value, sets[drifting], drift, scale[drifting])
-        points[sets[done]] += steps[done]
-        points[sets[drifting]] -= drift
+        level[sets] = drifts.any(axis=1) | at_limit
+        jumped = (decrement < _LEVELLING) & drifts.any(axis=1) & ~at_limit
+        if jumped.any():
+            drift = (directions[jumped] @ drifts[jumped, :, None])[..., 0] / scale[jumped]
+            probed = sets[jumped]
+            reach, receding = _probed(surface, points[probed], value[probed], probed, drift)
+            heading[probed] = receding[:, None] * _moving(surface.design, drift, scale[jumped])
+            points[probed] += reach[:, None] * drift
+            jumped[jumped] = reach > 0
+        steps = (directions @ lengths[..., None])[..., 0] / scale
+        done = ~jumped & (decrement < _CONVERGED) & (curvatures[:, 0] > -_FLAT)
+        points[sets[done]] += (directions[done] @ (lengths - drifts * ~at_limit[:, None])[done, :, None])[
+            ..., 0
+        ] / scale[done]
 
         longest = np.abs(steps @ to_bounded).max(axis=1, initial=_MOST_BOUNDED_STEP, keepdims=True)
-        going = sets[~done]
-        shares = _searched(surface, points, value, going, (steps * (_MOST_BOUNDED_STEP / longest))[~done])
-        radius[going] = np.where(shares < 1, _RADIUS, radius[going] * np.where(is_cut[~done], 2, 1))
+        on = ~done & ~jumped
+        going = sets[on]
+        shares = _searched(surface, points, value, going, (steps * (_MOST_BOUNDED_STEP / longest))[on])
+        radius[going] = np.where(shares < 1, _RADIUS, radius[going] * np.where(is_cut[on], 2, 1))
         # At a corner, or where rounding hides the gain, no step helps.
-        converged[going[shares == 0]] = decrement[~done][shares == 0] < _STALLED
+        converged[going[shares == 0]] = decrement[on][shares == 0] < _STALLED
         converged[sets[done]] = True
-        sets = going[shares > 0]
+        on[on] = shares > 0
+        sets = sets[on | jumped]
         if not sets.size:
             break
-    return Solution(points, value, converged, heading)
+    return Solution(points, value, converged, heading, level)
 
 
 def _lengths(slopes: Floats, curvatures: Floats, most: Floats) -> tuple[Floats, Mask]:
@@ -72,7 +88,7 @@ def _lengths(slopes: Floats, curvatures: Floats, most: Floats) -> tuple[Floats, 
     floor = 1e-15 * np.abs(curvatures).max(axis=1, keepdims=True, initial=1e-200)
     lengths = np.abs(slopes) / np.maximum(np.abs(curvatures), floor)
     # A saddle point has no slope to leave by.
-    lengths = np.where(curvatures < -1e-4, np.maximum(lengths, 0.1), lengths)
+    lengths = np.where(curvatures < -_FLAT, np.maximum(lengths, 0.1), lengths)
     return np.copysign(np.minimum(lengths, most), slopes), np.asarray((lengths > most).any(axis=1))
 
 
@@ -91,15 +107,24 @@ def _searched(surface: Surface, points: Floats, value: Floats, sets: Ints, steps
     return shares
 
 
-def _heading(
-    surface: Surface, points: Floats, value: Floats, sets: Ints, drift: Floats, scale: Floats
-) -> Floats:
-    """A likelihood that falls behind a point and never ahead of it has its supremum at infinity."""
-    receding = np.zeros(len(sets), bool)
-    for reach in (20, 400) if sets.size else ():
-        ahead, behind = (surface.value(points[sets] + t * drift, sets) - value[sets] for t in (reach, -reach))
-        receding |= (ahead > -1e-5) & ~(behind > -1e-3)
-    design = surface.design
+def _probed(
+    surface: Surface, points: Floats, value: Floats, sets: Ints, drift: Floats
+) -> tuple[Floats, Mask]:
+    """How many times its drift to move each point, and whether that takes it to a limit.
+
+    A likelihood that falls behind a point, and is level ahead of it, has its supremum at infinity.
+    """
+    reach, receding = np.zeros(len(sets)), np.zeros(len(sets), bool)
+    for times in (400, 20):
+        ahead, further, behind = (surface.value(points + t * times * drift, sets) - value for t in (1, 2, -1))
+        level = (ahead > -1e-5) & (np.abs(further - ahead) < _LEVELLING) & ~(behind > -1e-3)
+        moves = level | (np.isfinite(ahead) & (ahead > 1e-3))
+        reach, receding = np.where(moves, times, reach), np.where(moves, level, receding)
+    return reach, receding
+
+
+def _moving(design: Design, drift: Floats, scale: Floats) -> Floats:
+    """The sign of the drift in each coordinate that takes part in it."""
     change = drift @ design.inverse.T
     effect = np.abs(change) * np.sqrt(scale**2 @ design.basis**2)
-    return np.asarray(np.sign(change) * (receding[:, None] & (effect > _STILL_MOVING)))
+    return np.asarray(np.sign(change) * (effect > 0.01 * effect.max(axis=1, keepdims=True)))

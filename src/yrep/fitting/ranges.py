@@ -117,16 +117,17 @@ def ranges_of(laws: Sequence[Law], terms: Sequence[Term], priors: Mapping[str, L
 
 
 def refuse_whole_numbers(laws: Sequence[Law], known: Collection[str]) -> None:
-    for law, (argument, rule) in ((law, pair) for law in laws for pair in _ruled(law)):
-        names = [
-            name for role, name in sorted(argument.term.inputs) if role == "parameter" and name not in known
-        ]
-        if rule in (rules.COUNT, rules.WHOLE) and names:
-            with law.expression.locating(argument.node):
-                raise YrepError(
-                    f"`{names[0]}` is not a column, and `mle` cannot estimate a whole number",
-                    f"Give it in the data, or in a line of the model, as in {names[0]} = 10.",
-                )
+    for law in laws:
+        for argument, rule in _ruled(law):
+            names = [name for role, name in sorted(argument.term.inputs) if role == "parameter"]
+            if rule in (rules.COUNT, rules.WHOLE) and (
+                names := [name for name in names if name not in known]
+            ):
+                with law.expression.locating(argument.node):
+                    raise YrepError(
+                        f"`{names[0]}` is not a column, and `mle` cannot estimate a whole number",
+                        f"Give it in the data, or in a line of the model, as in {names[0]} = 10.",
+                    )
 
 
 def _ruled(law: Law) -> Iterator[tuple[Argument, rules.Rule | None]]:
@@ -151,10 +152,9 @@ def _reaching(term: Term, wanted: Range) -> Iterator[tuple[str, Range]]:
             yield from _reaching(argument, UNIT if is_share else wanted)
     elif term.pointwise == "subtract" and wanted is UNIT and _is(term.arguments[0], 1):
         yield from _reaching(term.arguments[1], UNIT)
-    elif term.pointwise in ("multiply", "divide") and wanted in (POSITIVE, UNIT):
-        if all(map(_can_be_positive, term.arguments)):
-            for argument in term.arguments:
-                yield from _reaching(argument, POSITIVE)
+    elif term.pointwise in ("multiply", "divide") and wanted in (POSITIVE, UNIT) and _can_be_positive(term):
+        for argument in term.arguments:
+            yield from _reaching(argument, POSITIVE)
 
 
 def _is_choice(term: Term) -> bool:

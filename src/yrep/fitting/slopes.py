@@ -59,7 +59,7 @@ def by_differences(density: Density, predictors: Sequence[Floats], units: Floats
     value = density(predictors)
     size = _typical(value)
     steps, units = np.empty_like(units), units.copy()
-    first, sums = [], []
+    first, sums, lost = [], [], np.zeros(len(units), bool)
     for c in range(len(predictors)):
         for _ in range(_MOST_TRIALS):
             # A power of two is added without rounding, even to a predictor near 1e9.
@@ -73,11 +73,13 @@ def by_differences(density: Density, predictors: Sequence[Floats], units: Floats
                 break
         first.append((up - down) / (2 * steps[:, [c]]))
         sums.append(up + down)
+        # A scale that has shrunk to the rounding error of its location is no estimate.
+        lost |= steps[:, c] <= 2 * np.spacing(_typical(predictors[c]))
     second = {(c, c): each / steps[:, [c]] ** 2 for c, each in enumerate(sums)}
     for c, d in combinations(range(len(predictors)), 2):
         both = (shifted(1, c, d) - value) + (shifted(-1, c, d) - value)
         second[c, d] = (both - sums[c] - sums[d]) / (2 * steps[:, [c]] * steps[:, [d]])
-    return Slopes(value, first, second, units)
+    return Slopes(np.where(lost[:, None], np.nan, value) if lost.any() else value, first, second, units)
 
 
 def _typical(values: Floats) -> Floats:
@@ -93,7 +95,7 @@ def _rescaling(first: Floats, second: Floats, size: Floats) -> Floats:
     factor = np.minimum(
         factor, np.maximum(1e-2 * np.maximum(size, 1) / first, np.where(second > noise, 0, 1))
     )
-    factor = np.where((first == 0) & (second == 0), 1, factor)
+    factor = np.where((first <= noise) & (second <= noise), 1, factor)
     return np.where(
         np.isfinite(first + second), np.clip(factor, 1 / _MOST_GROWTH, _MOST_GROWTH), 1 / _MOST_GROWTH
     )

@@ -4,15 +4,24 @@ import numpy as np
 
 from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError, listing
-from yrep.fitting.design import Predictor
+from yrep.fitting.design import Design, Predictor
+from yrep.fitting.likelihood import Likelihood
 from yrep.fitting.surface import Surface
-from yrep.language.arrays import Floats
-from yrep.model.drawing import element
+from yrep.language.arrays import Floats, Mask
 
 _PLAIN_LEVELS = np.array([0.5, 1, 2, 3, 5, 8, 30, 100, 1000])
 _SWEEPS = 4
 # What a record without a density counts for, so that a point with fewer such records is better.
 _IMPOSSIBLE = -1e12
+
+
+def first_units(likelihood: Likelihood, design: Design, bounded: Mask) -> Floats:
+    """Rather too large, since a finite difference that is too short shows nothing to correct it by."""
+    units = []
+    for part, predictors in zip(likelihood.parts, design.observed, strict=True):
+        spread = max(1, np.nan_to_num(np.nanstd(part.scope.outcome.observed), posinf=1))
+        units += [1 if bounded[each.columns].all() else spread for each in predictors]
+    return np.array([units], float)
 
 
 def searched(surface: Surface) -> Floats:
@@ -31,7 +40,7 @@ def searched(surface: Surface) -> Floats:
             levels = np.append(level, levels)
             trials = point + (levels - level)[:, None] * direction
             # Among levels that do about as well, a modest one leaves a slope to follow.
-            merit = _merit(surface, trials) - 0.05 * np.abs(np.arcsinh(levels))
+            merit = _merit(surface, trials) - 1e-3 * surface.n_rows * np.abs(np.arcsinh(levels))
             point = trials[np.argmax(merit)]
         if np.array_equal(point, before):
             break
@@ -90,10 +99,8 @@ def refuse_impossible(surface: Surface, point: Floats) -> None:
             ),
         ):
             if bad.any():
-                records = listing(
-                    (element(part.axes, int(at)) or "the record" for at in np.flatnonzero(bad)[:99]), 5
-                )
                 raise YrepError(
-                    f"at every starting value that `mle` tried, `{name}` has {problem} for {records}",
+                    f"at every starting value that `mle` tried, `{name}` has {problem} for the records "
+                    f"{listing(np.flatnonzero(bad))}",
                     f"{remedy} Starting values go under `parameters:`.",
                 )

@@ -7,8 +7,8 @@ from dataclasses import replace
 from yrep.errors import YrepError
 from yrep.fitting.data import Recording, observed_outcomes, with_rows
 from yrep.fitting.unknowns import needed_names, refuse_missing
-from yrep.fitting.user_step import user_fit
-from yrep.fitting.values import fit_with
+from yrep.fitting.user_step import StepData, user_fit
+from yrep.fitting.values import axes_of, fit_with
 from yrep.inputs.fit import Fit
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.tables import Table
@@ -54,7 +54,7 @@ def fitted_to(
         yield fit_with(MaximumLikelihood(spec, outcomes, like or {}).estimates)
         return
     recording = Recording(data_setting(spec, outcomes))
-    with user_fit(spec, recording.outcomes(recording.observed), key, like) as fit:
+    with user_fit(spec, StepData.of(recording.outcomes(recording.observed), key), axes_of(like or {})) as fit:
         refuse_missing(spec, outcomes, fit.draws("posterior"))
         yield fit
 

@@ -154,7 +154,7 @@ class Unknowns:
                 children[i] = children[i][: form.core_ndim[name]]
         elif node.function == "mixture":
             count = sum(len(each.items) if isinstance(each, Items) else 1 for each in node.arguments[1:])
-            children[0] = (_unnamed(count),) if count > 2 else ()
+            children[0] = () if count == 2 else (_unnamed(count if count > 2 else 0),)
         elif node.function == "prepend" and wanted:
             children = {0: (), 1: (*wanted[:-1], _unnamed(max(wanted[-1].size - 1, 0)))}
         elif node.function == "diag":

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from yrep.inputs.fit import CLASSIC_SIGNATURE, HDF5_SIGNATURE, Fit, open_fit
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
-from yrep.language.axes import Axis
+from yrep.language.arrays import Array
+from yrep.language.axes import Axes, Axis
 from yrep.model.user_command import csv_text, run_command
 from yrep.spec.code import guarded
 from yrep.spec.spec import Spec
@@ -25,34 +26,51 @@ from yrep.spec.user_code import UserCode
 _RETURN = 'Return a mapping of estimates, as in {"mu": 1.5}, or an ArviZ object of draws.'
 
 
+class StepData(NamedTuple):
+    """All that one run of the step gets, in a form that can travel to another process."""
+
+    columns: dict[str, Array]
+    # The shape of the records.
+    shape: tuple[int, ...]
+    # With the seed, it fixes the random numbers.
+    key: object
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome], key: object) -> "StepData":
+        return cls(data_of(outcomes), axis_tools.shape(outcomes[0].records.parts), key)
+
+
 @contextmanager
-def user_fit(
-    spec: Spec, outcomes: Sequence[Outcome], key: object, like: Mapping[str, Variable] | None = None
-) -> Iterator[Fit]:
-    """`like` has the parameters of an earlier fit, whose shapes tell plain arrays of draws from estimates."""
-    step, data = spec.fit, data_of(outcomes)
+def user_fit(spec: Spec, data: StepData, like: Mapping[str, Axes]) -> Iterator[Fit]:
+    """`like` has the axes of an earlier fit's parameters, which tell plain arrays of draws from estimates."""
+    step = spec.fit
     assert isinstance(step, UserCode)
-    rng = np.random.default_rng(np.random.SeedSequence(spec.seed, spawn_key=tuple(f"fit {key}".encode())))
+    rng = np.random.default_rng(
+        np.random.SeedSequence(spec.seed, spawn_key=tuple(f"fit {data.key}".encode()))
+    )
     with ExitStack() as stack:
         with located(step.where):
             if step.function:
-                returned = guarded("the fitting step", step.function, data, rng)
+                returned = guarded("the fitting step", step.function, data.columns, rng)
             else:
                 scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="yrep-")))
-                table = scratch / "data.csv"
-                table.write_text(
-                    csv_text(data, axis_tools.shape(outcomes[0].records.parts)), encoding="utf-8"
-                )
-                seed = rng.integers(1, 2**31 - 1)
-                returned = _output(
-                    run_command(step.command, spec.folder, scratch / "out", data=table, seed=seed)
-                )
+                returned = _by_command(step, spec.folder, scratch, data, int(rng.integers(1, 2**31 - 1)))
             if _holds_groups(returned):
-                fit = stack.enter_context(open_fit(returned))
+                fit = _with_posterior(stack.enter_context(open_fit(returned)))
             else:
-                fit = fit_with(_variables(returned, spec, like or {}))
-            fit = _with_posterior(fit, spec)
+                fit = _from_mapping(returned, spec, like)
         yield fit
+
+
+def _by_command(step: UserCode, folder: Path, scratch: Path, data: StepData, seed: int) -> Any:
+    table = scratch / "data.csv"
+    table.write_text(csv_text(data.columns, data.shape), encoding="utf-8")
+    try:
+        return _output(run_command(step.command, folder, scratch / "out", data=table, seed=seed))
+    except YrepError as error:
+        # The message can end up in a table, which must not differ from run to run.
+        error.problem = error.problem.replace(str(scratch), "...")
+        raise
 
 
 def _output(path: Path) -> Any:
@@ -75,9 +93,9 @@ def _holds_groups(returned: Any) -> bool:
     return isinstance(returned, Mapping) and any(hasattr(each, "data_vars") for each in returned.values())
 
 
-def _with_posterior(fit: Fit, spec: Spec) -> Fit:
+def _with_posterior(fit: Fit) -> Fit:
     """A NetCDF file or Dataset without draws holds estimates."""
-    if fit.draws("posterior"):
+    if fit.draws("posterior") or fit.draws("posterior_predictive"):
         return fit
     if fit.draws(""):
         return fit_with(fit.draws(""))
@@ -87,41 +105,52 @@ def _with_posterior(fit: Fit, spec: Spec) -> Fit:
     return fit_with({name: variable(name, each.load()[None], each.axes) for name, each in plain.items()})
 
 
-def _variables(returned: Any, spec: Spec, like: Mapping[str, Variable]) -> dict[str, Variable]:
+def _from_mapping(returned: Any, spec: Spec, like: Mapping[str, Axes]) -> Fit:
     if not hasattr(returned, "items"):
         raise YrepError(f"the fitting step returned {str(returned)[:40]!r}", _RETURN)
-    drawn = returned.get("posterior")
-    expressions = [line.right for line in spec.model.values()] + [each.expression for each in spec.statistics]
-    used = {node.name for each in filter(None, expressions) for node in each.names()}
+    posterior, predictive = (returned.get(group) for group in ("posterior", "posterior_predictive"))
+    if not isinstance(posterior or predictive, Mapping):
+        return fit_with(_variables(returned, spec, like, in_chains=False))
+    parameters, replicates = (
+        _variables(each or {}, spec, like, in_chains=True) for each in (posterior, predictive)
+    )
+    return fit_with(parameters, replicates=replicates)
+
+
+def _variables(returned: Any, spec: Spec, like: Mapping[str, Axes], in_chains: bool) -> dict[str, Variable]:
     found = {}
-    for key, value in (drawn if isinstance(drawn, Mapping) else returned).items():
+    for key, value in returned.items():
         name = str(key)
         try:
-            found[name] = _variable(name, value, spec, like.get(name), isinstance(drawn, Mapping))
+            found[name] = _variable(name, value, spec, like.get(name), in_chains)
         except YrepError as error:
             # A step may also return what yrep has no use for, such as a message.
-            if name in used:
+            texts = [
+                *(line.right for line in spec.model.values()),
+                *(each.expression for each in spec.statistics),
+            ]
+            if any(node.name == name for each in filter(None, texts) for node in each.names()):
                 raise YrepError(f"in what the fitting step returned, {error.problem}", error.remedy) from None
     return found
 
 
-def _variable(name: str, value: Any, spec: Spec, like: Variable | None, in_chains: bool) -> Variable:
+def _variable(name: str, value: Any, spec: Spec, like: Axes | None, in_chains: bool) -> Variable:
     one = estimate(name, value, spec)
     values, axes = one.load()[0, 0], one.axes
-    leading = 2 if in_chains else len(axes) - len(like.axes) if like else 0
+    leading = 2 if in_chains else 0 if like is None else len(axes) - len(like)
     if leading > len(axes):
         raise YrepError(f"`{name}` has the shape {values.shape}", "Give draws as (chains, draws, ...).")
-    if leading in (1, 2) and values.size > 1:
-        own = axes[leading:]
-        if (
-            like
-            and axis_tools.shape(own) == axis_tools.shape(like.axes)
-            and all(a.labels is None for a in own)
-        ):
-            return variable(name, values, like.axes, len(values) if leading == 2 else 1)
-        own = tuple(Axis(f"{name}_dim_{i}", axis.size, axis.labels) for i, axis in enumerate(own))
+    if leading in (1, 2) and (in_chains or values.size > 1):
+        own = tuple(Axis(f"{name}_dim_{i}", axis.size, axis.labels) for i, axis in enumerate(axes[leading:]))
+        if like and axis_tools.shape(own) == axis_tools.shape(like) and all(map(_is_settled, own, like)):
+            own = like
         return variable(name, values, own, len(values) if leading == 2 else 1)
     # R writes a number as a list of one.
     if values.shape == (1,) and axes[0].labels is None and not indexing_columns(name, spec):
         return variable(name, values, ())
     return one
+
+
+def _is_settled(plain: Axis, earlier: Axis) -> bool:
+    """Whether an array without labels has the earlier order, be it made from that or from sorted labels."""
+    return plain.labels is None and np.array_equal(earlier.coordinate, np.sort(earlier.coordinate))

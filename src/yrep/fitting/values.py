@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,10 +28,23 @@ Labels = tuple[Array | None, ...]
 
 def variable(name: str, draws: Floats, axes: Axes, n_chains: int = 1) -> Variable:
     """`draws` has the shape (draws, *axes), one chain after another."""
-    by_name = {axis.name: axis for axis in axes}
     store = ArrayStore(np.ascontiguousarray(draws, float).reshape(n_chains, -1, *axis_tools.shape(axes)))
-    dims = ("chain", "draw", *by_name)
-    return Variable(name, "posterior", dims, store, lambda dim, size: by_name.get(dim) or Axis(dim, size))
+    dims = ("chain", "draw", *(axis.name for axis in axes))
+    return Variable(name, "posterior", dims, store, partial(_axis_among, axes))
+
+
+def in_memory(saved: Variable) -> Variable:
+    """A copy that outlives its file, and can be pickled."""
+    axes = tuple(map(saved.axis, range(len(saved.dims))))
+    return Variable(saved.name, saved.group, saved.dims, ArrayStore(saved.load()), partial(_axis_among, axes))
+
+
+def axes_of(parameters: Mapping[str, Variable]) -> dict[str, Axes]:
+    return {name: each.axes for name, each in parameters.items()}
+
+
+def _axis_among(axes: Axes, dim: str, size: int) -> Axis:
+    return next((axis for axis in axes if axis.name == dim), Axis(dim, size))
 
 
 class _Assembled(Fit):
@@ -39,11 +53,19 @@ class _Assembled(Fit):
         self._groups.update(groups)
 
 
-def fit_with(parameters: Mapping[str, Variable], data: Fit | None = None) -> Fit:
+def fit_with(
+    parameters: Mapping[str, Variable],
+    data: Fit | None = None,
+    replicates: Mapping[str, Variable] | None = None,
+) -> Fit:
     """A fit whose only draws are these, with the name, data and coordinates of another, which must stay open."""
-    groups = {key: data.data(key) for key in ("", "observed_data", "constant_data")} if data else {}
-    posterior = {**(data.data("posterior") if data else {}), **parameters}
-    return _Assembled(data.name if data else "", {**groups, "posterior": posterior})
+    keys = ("", "observed_data", "constant_data", "posterior")
+    groups = {key: data.data(key) if data else {} for key in keys}
+    groups["posterior"] |= parameters
+    groups["posterior_predictive"] = {
+        k: replace(v, group="posterior_predictive") for k, v in (replicates or {}).items()
+    }
+    return _Assembled(data.name if data else "", groups)
 
 
 def specified(spec: Spec) -> dict[str, Variable]:

@@ -35,6 +35,7 @@ def csv_text(data: Mapping[str, Array], shape: tuple[int, ...]) -> str:
     for name, values in data.items():
         if values.shape[:-1] == shape and values.ndim > 1:
             columns |= {f"{name}.{k + 1}": values[..., k].ravel() for k in range(values.shape[-1])}
+    columns = {name: v.astype(int) if v.dtype == bool else v for name, v in columns.items()}
     cells = [np.where(labels.is_missing(v), "NA", labels.as_text(v)).tolist() for v in columns.values()]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])

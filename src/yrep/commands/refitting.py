@@ -1,0 +1,127 @@
+"""bootstrap: fit, simulate, and repeat the fitting step on every simulated data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from yrep.checks.plan import Plan
+from yrep.checks.replication import Tap
+from yrep.commands.batch import Command, Options, run
+from yrep.commands.pipeline import Settings, run_plan
+from yrep.errors import YrepError, listing
+from yrep.fitting.data import observed_outcomes
+from yrep.fitting.refits import AT_BOUNDARY, FAILED, Refits
+from yrep.fitting.step import require_step
+from yrep.inputs.finding import POSTERIOR, Finder
+from yrep.inputs.fit import open_fit
+from yrep.inputs.tables import Table
+from yrep.language.arrays import Floats
+from yrep.language.program import Program
+from yrep.language.terms import Input
+from yrep.references.refitted import REFITS, Bootstrap
+from yrep.results.result import FitResult, Result
+from yrep.spec.spec import Spec
+
+# Estimates are taken to be right to this share of their sampling error, which that many refits show.
+_PRECISION, _N_SHOWING = 1e-4, 32
+
+
+def bootstrap(*fits: Any, **options: Unpack[Options]) -> Result:
+    """Compare the data with a parametric bootstrap, in which the spec's `fit` is repeated on each data set.
+
+    A fit, a path or an ArviZ object, only supplies the data; `data` can do that as well.
+    """
+    return run(Command("bootstrap", _checked, refits=True), fits or [None], options)
+
+
+class _Tally:
+    """What became of each refit."""
+
+    def __init__(self, n_rep: int) -> None:
+        self.status = np.zeros(n_rep, np.int8)
+        self.causes: dict[int, str] = {}
+        self.first: dict[int, dict[str, Floats]] = {}
+
+    def receive(self, block: range, outputs: Sequence[Any]) -> None:
+        refits: Refits = outputs[0]
+        self.status[block.start : block.stop] = refits.status
+        if refits.cause:
+            self.causes[block.start] = refits.cause
+        if block.start < _N_SHOWING:
+            self.first[block.start] = {k: v[: _N_SHOWING - block.start] for k, v in refits.values.items()}
+
+
+class _RefitPlan(Plan):
+    """An optimiser stops near the estimate. What its error alone could make differ is a tie."""
+
+    def __init__(self, model: Bootstrap, spec: Spec) -> None:
+        super().__init__(model.reference, spec)
+        self._model, self.tally = model, _Tally(len(model.reference.supply.chains))
+
+    def tolerances(self, replicated: Floats) -> Floats:
+        tolerance, blocks = (
+            super().tolerances(replicated),
+            [block for _, block in sorted(self.tally.first.items())],
+        )
+        for each in self.statistics:
+            term = self._model.setting.on_data(each.term)
+            if term.inputs and each.observed and not each.statistic.function:
+                program = Program([term])
+                refits = ({Input("parameter", name): v for name, v in block.items()} for block in blocks)
+                moved = np.concatenate([program.run(values)[0] for values in refits]) - each.observed.value
+                ordered = np.sort(np.abs(moved).reshape(len(moved), -1), axis=0)
+                typical = np.take_along_axis(
+                    ordered, np.isfinite(ordered).sum(axis=0, keepdims=True) // 2, 0
+                )[0]
+                tolerance[each.rows] += _PRECISION * np.where(np.isfinite(typical), typical, 0)
+        return tolerance
+
+
+def _checked(source: Any, spec: Spec, tables: Sequence[Table], settings: Settings) -> FitResult:
+    require_step(spec, "`bootstrap`")
+    if not (spec.model or spec.simulate):
+        raise YrepError(
+            "`bootstrap` needs a model", "Give a spec with `model:`, as in y ~ normal(mu, sigma)."
+        )
+    if source is None and not tables:
+        raise YrepError("there are no data", "Give a file with --data, or a fit that holds them.")
+    spec = replace(spec, size=None)
+    with open_fit(source, spec) as fit, np.errstate(all="ignore"):
+        outcomes = observed_outcomes(fit, spec, tables)
+        checked = [outcome.name for outcome in outcomes]
+        skipped = [name for name in spec.observed or fit.observed() if name not in checked]
+        model = Bootstrap(spec, outcomes, Finder(fit, POSTERIOR, spec, tables).parameters, settings.jobs)
+        plan = _RefitPlan(model, spec)
+        result = run_plan(
+            plan,
+            spec,
+            settings,
+            check="bootstrap",
+            fit=fit.name,
+            notes=[f"not checked, for want of a `~` line: {listing(skipped)}"] if skipped else [],
+            taps=[Tap([REFITS], plan.tally.receive)],
+        )
+    return _with_tally(result, plan.tally, spec)
+
+
+def _with_tally(result: FitResult, tally: _Tally, spec: Spec) -> FitResult:
+    n_rep = len(tally.status)
+    failed, at_boundary = (int((tally.status == status).sum()) for status in (FAILED, AT_BOUNDARY))
+    cause = tally.causes[min(tally.causes)] if failed else None
+    if failed == n_rep:
+        raise YrepError(
+            f"the data were fitted, but every refit failed, the first because {cause}",
+            "The fitting step must work on any data set that the model can give.",
+            where=spec.where("fit"),
+        )
+    notes = [f"{failed} of {n_rep} refits failed, the first because {cause}"] * bool(failed)
+    notes += [f"{at_boundary} of {n_rep} refits reached a boundary, and are kept"] * bool(at_boundary)
+    for row in result.rows:
+        if row["p_value"] == row["p_lower"] == 1:
+            row["notes"].insert(0, "is the same after every refit as in the data, so it shows no misfit")
+        row["notes"] += notes
+        row["note"] = "; ".join(row["notes"])
+    counts = {"n": n_rep, "failed": failed, "at_boundary": at_boundary, "first_failure": cause}
+    return replace(result, notes=[*result.notes, *notes], account={**result.account, "refits": counts})
