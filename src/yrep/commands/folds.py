@@ -15,9 +15,10 @@ from yrep.commands.one_forecast import forecast_of, totalled
 from yrep.commands.pipeline import Settings
 from yrep.errors import YrepError, counted, listing, located, unreadable
 from yrep.fitting.step import fitted
+from yrep.forecasts.fold_tables import read_fold_table
 from yrep.inputs.columns import spelt_like
 from yrep.inputs.fit import open_fit
-from yrep.inputs.tables import Table, read_table
+from yrep.inputs.tables import Table
 from yrep.results import table as results
 from yrep.results.result import FitResult
 from yrep.spec.spec import Spec
@@ -56,7 +57,7 @@ def command_for(folder: str) -> tuple[Command, list[str]]:
         main="scores",
         refits=bool(unfitted),
         inputs=tuple(file for file in files if file.exists()),
-        combine=partial(_combined, folder),
+        combine=partial(_combined, folder, record.get("notes", [])),
     )
     return command, [str(root / name / TEST) for name in names]
 
@@ -69,7 +70,12 @@ def _record(root: Path) -> dict[str, Any]:
         folds = [
             {"name": str(int(each["name"])), "rows": list(each["test_rows"])} for each in record["folds"]
         ]
-        return {key: record.get(key) for key in ("unit", "by", "time")} | {"folds": folds}
+        return {
+            "unit": record["unit"],
+            "columns": dict(record["columns"]),
+            "notes": list(record["notes"]),
+            "folds": folds,
+        }
     except (OSError, ValueError, KeyError, TypeError):
         raise YrepError(
             "this is not what `yrep split` wrote", "Run it again.", where=str(root / RECORD)
@@ -95,7 +101,7 @@ def _checked(
             f"Fit the model to each {TRAIN} and save it there, or add `fit: mle` or your own fitting step.",
             where=str(folder.parent),
         )
-    train, test = read_table(folder / TRAIN), read_table(source)
+    train, test = (read_fold_table(folder / file, record.get("columns", {})) for file in (TRAIN, TEST))
     numbers = next(
         (np.array(each["rows"]) for each in record.get("folds", ()) if each["name"] == folder.name), None
     )
@@ -126,7 +132,7 @@ def _checked(
     return replace(result, account={**result.account, "refitted": f"The model, to {TRAIN}, by {step}."})
 
 
-def _combined(folder: str, parts: list[FitResult], spec: Spec) -> list[FitResult]:
+def _combined(folder: str, of_split: list[str], parts: list[FitResult], spec: Spec) -> list[FitResult]:
     _check_alike(parts, folder)
     parts = _told_apart(parts, folder)
     sizes = Counter[str]()
@@ -150,14 +156,14 @@ def _combined(folder: str, parts: list[FitResult], spec: Spec) -> list[FitResult
             dict.fromkeys(doubt for part in parts for doubt in part.account["not_verified"])
         ),
     }
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    notes = list(dict.fromkeys([*of_split, *(note for part in parts for note in part.notes)]))
     whole = replace(first, fit=folder, account=account, n_records=dict(sizes), notes=notes)
     whole = replace(whole, statistics=[], examples=[], tripped=[], convergence=None)
     bare = [
         replace(p, tables={}, account={k: v for k, v in p.account.items() if k not in ("totals", "scoring")})
         for p in parts
     ]
-    return [*bare, totalled(whole, parts, spec)]
+    return [*bare, totalled(whole, parts, spec, of_split)]
 
 
 def _check_alike(parts: Sequence[FitResult], folder: str) -> None:

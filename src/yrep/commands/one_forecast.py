@@ -143,7 +143,9 @@ def _with_scores(spec: Spec, predictions: Predictions) -> Spec:
     return replace(spec, heldout=replace(spec.heldout, scores=spec.heldout.scores or ("log",)))
 
 
-def totalled(whole: FitResult, parts: Sequence[FitResult], spec: Spec) -> FitResult:
+def totalled(
+    whole: FitResult, parts: Sequence[FitResult], spec: Spec, remarks: Sequence[str] = ()
+) -> FitResult:
     """`whole`, with the scores and the calibration of all the parts."""
     evaluations = []
     for part in parts:
@@ -156,5 +158,5 @@ def totalled(whole: FitResult, parts: Sequence[FitResult], spec: Spec) -> FitRes
             evaluations.append(Evaluation(variable, columns, errors, notes, None))
     account = {key: value for key, value in whole.account.items() if key != "totals"}
     return replace(
-        whole, account=account, tables=scored_tables(whole.fit, evaluations, str(spec.heldout.unit))
+        whole, account=account, tables=scored_tables(whole.fit, evaluations, str(spec.heldout.unit), remarks)
     )

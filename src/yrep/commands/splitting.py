@@ -13,8 +13,8 @@ from yrep.forecasts import splits
 from yrep.forecasts.fold_tables import Sheet
 from yrep.forecasts.splits import Fold, joint_codes
 from yrep.inputs.columns import spelt_like
-from yrep.inputs.dates import parse_dates
 from yrep.inputs.tables import Table, read_table
+from yrep.inputs.times import as_times
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints
 from yrep.results import table as tables
@@ -152,18 +152,8 @@ class _Splitter:
         return ranks
 
     def _in_time_order(self, name: str) -> Array:
-        values = self._column(name, self._heldout.where("time"))
-        if values.dtype.kind != "U":
-            return values
-        if (dates := parse_dates(values.tolist())) is not None:
-            return dates
-        if np.strings.isdecimal(values).all():
-            return values.astype(float)
-        raise YrepError(
-            f"`{name}` is text, such as `{values[0]}`, and the alphabet may not be its order",
-            "Name a column of numbers, or of dates such as 2024-01-31.",
-            where=self._heldout.where("time"),
-        )
+        with located(self._heldout.where("time")):
+            return as_times(self._column(name, self._heldout.where("time")), name)
 
     def folds(self, n_folds: int | None) -> list[Fold]:
         heldout, groups = self._heldout, self._groups

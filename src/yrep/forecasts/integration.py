@@ -23,6 +23,8 @@ from yrep.language.terms import Input, Term, in_order
 
 MAX_LINKED_EFFECTS = 200
 _STEP = 0.01
+# Half the squared distance, in standard deviations, at which two approximations can stand for each other.
+_NEAR = 1.0
 _MOST_ITERATIONS, _MOST_HALVINGS = 40, 12
 # In standard deviations of the prior, and in units of log density.
 _LONGEST_MOVE, _TOLERANCE = 4.0, 0.05
@@ -117,23 +119,39 @@ class Integral:
         self._given = list(dict.fromkeys(a for t in self._inner for a in t.arguments if a not in inner))
         self._program = Program(self._given)
         self.inputs = [*self._program.inputs, Input("random", "integral")]
-        self.width = max(len(blocks) * len(slots), d * d * n, len(owner))
+        self.width = max(len(blocks), d * d * n // 2, len(owner) // 2)
 
     def run(self, inputs: Mapping[Input, Any]) -> Floats:
-        given = dict(zip(self._given, self._program.run(inputs), strict=True))
         rng, height = inputs[self.inputs[-1]]
+        by_record = self._bound(inputs, height)
+        with np.errstate(all="ignore"):
+            mode, factor = self._shared(inputs, height) or self._approximation(by_record, height)
+            return self._of_block(self._sampled(by_record, mode, factor, rng, height))
 
-        def by_record(z: Floats, move: Any = 0) -> Floats:
-            flat, values = z.reshape(height, -1).take(self._place, axis=1) + move, dict(given)
+    def _bound(self, inputs: Mapping[Input, Any], height: int) -> Callable[..., Floats]:
+        """The log density of each record at these draws, as a function of the noise."""
+        given = dict(zip(self._given, self._program.run(inputs), strict=True))
+
+        def by_record(z: Floats, move: Floats | None = None) -> Floats:
+            flat, values = z.reshape(height, -1).take(self._place, axis=1), dict(given)
+            if move is not None:
+                flat += move
             for each, start, stop in zip(self._noise, self._offsets, self._offsets[1:], strict=False):
                 values[each.leaf] = flat[:, start:stop].reshape(height, *axis_tools.shape(each.leaf.axes))
             for term in self._inner:
                 values[term] = term.function(*[values[a] for a in term.arguments])  # type: ignore[misc]
             return np.asarray(values[self._inner[-1]])
 
-        with np.errstate(all="ignore"):
-            mode, factor = self._approximation(by_record, height)
-            return self._of_block(self._sampled(by_record, mode, factor, rng))
+        return by_record
+
+    def _shared(self, inputs: Mapping[Input, Any], height: int) -> tuple[Floats, Floats] | None:
+        """In a large job, one approximation serves a run of draws if its first and last all but agree."""
+        if self._pairs > 1 or height < 4:
+            return None
+        ends = {source: inputs[source][[0, -1]] for source in self._program.inputs}
+        mode, factor = self._approximation(self._bound(ends, 2), 2)
+        apart = _half_square(np.einsum("rijc,ric->rjc", factor, mode - mode[::-1]))
+        return (mode[:1], factor[:1]) if apart.max() < _NEAR else None
 
     def _approximation(self, by_record: Callable[..., Floats], height: int) -> tuple[Floats, Floats]:
         """The mode, as (draws, d, clusters), and the Cholesky factor of the precision there."""
@@ -183,24 +201,32 @@ class Integral:
             _finite(curvature / _STEP**2).reshape(len(z), self._d, self._d, -1),
         )
 
-    def _sampled(self, by_record: Callable[..., Floats], mode: Floats, factor: Floats, rng: Any) -> Floats:
-        n_near, n_prior = 2 * self._pairs, 1 + self._pairs // 4
-        log_determinant = np.log(np.einsum("riic->ric", factor)).sum(axis=1)
+    def _sampled(
+        self, by_record: Callable[..., Floats], mode: Floats, factor: Floats, rng: Any, height: int
+    ) -> Floats:
+        shape, n_prior = (height, *mode.shape[1:]), 1 + self._pairs // 4
+        log_scale = np.log(np.einsum("riic->ric", factor)).sum(axis=1) + math.log(2 * self._pairs)
 
-        def log_weight(z: Floats, whitened: Floats) -> Floats:
-            odds = log_determinant - _half_square(whitened) + _half_square(z)
-            mixture = _log_add(odds + math.log(n_near), math.log(n_prior))
-            return self._of_cluster(by_record(z)) - mixture
+        def log_weight(z: Floats, log_near: Floats) -> Floats:
+            # The mixture's density over the prior's. Past the limit, the prior's share is nothing.
+            odds = log_near + _half_square(z)
+            capped = np.minimum(odds, 40)
+            return np.asarray(
+                self._of_cluster(by_record(z)) - np.log(np.exp(capped) + n_prior) - (odds - capped)
+            )
 
-        weights = []
-        for _ in range(self._pairs):
-            whitened = rng.standard_normal(mode.shape)
-            offset = _solved(factor, whitened, transposed=True)
-            weights += [log_weight(mode + offset, whitened), log_weight(mode - offset, whitened)]
-        for _ in range(n_prior):
-            z = rng.standard_normal(mode.shape)
-            weights.append(log_weight(z, np.einsum("rijc,ric->rjc", factor, z - mode)))
-        return log_sum_exp(np.array(weights))
+        weights = np.empty((2 * self._pairs + n_prior, height, shape[-1]))
+        for i in range(self._pairs):
+            whitened = rng.standard_normal(shape)
+            offset, log_near = _solved(factor, whitened, transposed=True), log_scale - _half_square(whitened)
+            weights[2 * i] = log_weight(mode + offset, log_near)
+            weights[2 * i + 1] = log_weight(mode - offset, log_near)
+        for i in range(1, n_prior + 1):
+            z = rng.standard_normal(shape)
+            weights[-i] = log_weight(
+                z, log_scale - _half_square(np.einsum("rijc,ric->rjc", factor, z - mode))
+            )
+        return log_sum_exp(weights)
 
 
 def log_sum_exp(values: Floats) -> Floats:
@@ -208,11 +234,6 @@ def log_sum_exp(values: Floats) -> Floats:
     top = _finite(values.max(axis=0))
     with np.errstate(all="ignore"):
         return np.asarray(top + np.log(np.exp(values - top).sum(axis=0)))
-
-
-def _log_add(a: Floats, b: float) -> Floats:
-    # Several times faster than np.logaddexp.
-    return np.asarray(np.maximum(a, b) + np.log(1 + np.exp(-np.abs(a - b))))
 
 
 def _finite(values: Any) -> Floats:
@@ -241,5 +262,6 @@ def _solved(factor: Floats, vectors: Floats, transposed: bool) -> Floats:
     for i in range(d - 1, -1, -1) if transposed else range(d):
         done = slice(i + 1, d) if transposed else slice(0, i)
         row = factor[:, done, i] if transposed else factor[:, i, done]
-        result[:, i] = (vectors[:, i] - np.einsum("rkc,rkc->rc", row, result[:, done])) / factor[:, i, i]
+        known = np.einsum("rkc,rkc->rc", row, result[:, done]) if row.size else 0
+        result[:, i] = (vectors[:, i] - known) / factor[:, i, i]
     return result

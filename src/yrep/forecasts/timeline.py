@@ -7,7 +7,7 @@ import numpy as np
 
 from yrep.errors import YrepError, counted, listing, located
 from yrep.forecasts.withheld import Withheld
-from yrep.inputs.dates import parse_dates
+from yrep.inputs.times import as_times
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.terms import as_floats
@@ -36,9 +36,9 @@ def timeline(withheld: Withheld, consecutive: bool = False) -> Timeline:
     heldout = withheld.training.spec.heldout
     name, horizon = str(heldout.time), heldout.horizon or 1
     with located(heldout.where("time")):
-        times = _as_times(withheld.complete(name), name)
+        times = as_times(withheld.complete(name), name)
         trained = withheld.training.column(name)
-        trained = None if trained is None else _as_times(trained, name)
+        trained = None if trained is None else as_times(trained, name)
         if trained is not None and labels.is_missing(trained).any():
             raise YrepError(f"`{name}` is missing for some training records", "Fill it in.")
         if trained is not None and (times.dtype.kind == "M") != (trained.dtype.kind == "M"):
@@ -63,16 +63,6 @@ def timeline(withheld: Withheld, consecutive: bool = False) -> Timeline:
             where=withheld.table.name,
         )
     return Timeline(times, np.ceil(ahead - _SLACK).clip(1).astype(np.intp), trained, regular)
-
-
-def _as_times(values: Array, name: str) -> Array:
-    if values.dtype.kind != "U":
-        return values
-    if np.strings.isdecimal(values).all():
-        return values.astype(np.int64)
-    if (dates := parse_dates(values.tolist())) is None:
-        raise YrepError(f"`{name}` is text, such as `{values[0]}`", "Give the times as numbers or dates.")
-    return dates
 
 
 def _listed(times: Array) -> str:

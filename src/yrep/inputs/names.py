@@ -8,9 +8,9 @@ import numpy as np
 
 from yrep.errors import YrepError, listing, located, suggestion
 from yrep.inputs.agreement import disagreements
-from yrep.inputs.dates import parse_dates
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.tables import Column
+from yrep.inputs.times import as_times
 from yrep.inputs.variables import Variable
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats
@@ -218,16 +218,5 @@ class OutcomeScope:
 
     def _times(self, name: str) -> Array:
         values = self._complete(name, "order")
-        if values.dtype.kind != "U":
-            return values
         with located(self.spec.where("order")):
-            if (dates := parse_dates(values.tolist())) is not None:
-                return dates
-            if np.strings.isdecimal(values).all():
-                return values.astype(float)
-            if any(part.name == name for part in self.records.parts):
-                return labels.factorize(values, sort=False)[1]
-            raise YrepError(
-                f"`{name}` is text, such as `{values[0]}`, and the alphabet may not be its order",
-                "Order by a column of numbers or dates.",
-            )
+            return as_times(values, name, in_order=any(part.name == name for part in self.records.parts))
