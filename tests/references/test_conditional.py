@@ -303,6 +303,8 @@ DATA = {
         ("total", {"model": "y ~ poisson(a + x)"}, "not remove `a`"),
         ("total", {"model": "y ~ binomial(2, inv_probit(a + x / 9))"}, "not remove `a`"),
         ("total", {"model": "y ~ poisson(a * where(x > c, 2, 1))"}, "not remove `c`"),
+        ("total", {"model": "y ~ poisson(a * clip(x, 0, c))"}, "not remove `c`"),
+        ("values", {"model": "y ~ normal(round(b * x / 9), 1)"}, "not remove `b`"),
         ("total", {"model": "a[g] ~ normal(0, s)\ny ~ poisson(exp(a))"}, "not remove `a`"),
         ("total", {"model": "y ~ poisson(a * gap)"}, "`gap` is missing"),
         ("total", {"model": "y ~ poisson(a * (x > 2))"}, "records 1 have no probability"),

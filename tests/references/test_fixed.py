@@ -126,6 +126,14 @@ def test_what_cannot_be_enumerated_is_simulated(model, spec, chance):
     assert "exact" not in found["reference"] and 0 < abs(found["p_value"] - chance) < 4 * found["mcse"]
 
 
+def test_a_simulator_gets_the_specified_values():
+    def simulator(parameters, data, rng):
+        return np.full(2, parameters["mu"])
+
+    found = row([1, 2], None, "sum", simulate={"python": simulator}, parameters={"mu": 4}, n_rep=5)
+    assert found["rep_mean"] == 8
+
+
 def test_an_undefined_statistic_is_bounded_by_probability():
     found = row([1, 0], "y ~ bernoulli(0.1)", "y[0] / sum(y)")
     assert (found["n_rep"], found["n_undefined"]) == (3, 1)

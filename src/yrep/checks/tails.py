@@ -101,7 +101,7 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: Sequence[float])
     if not order.size:
         return np.full(len(shares), np.nan)
     reached = np.cumsum(weights[order])
-    return values[order[np.searchsorted(reached, np.multiply(shares, reached[-1] * JUST_UNDER))]]
+    return np.asarray(values[order[np.searchsorted(reached, np.multiply(shares, reached[-1] * JUST_UNDER))]])
 
 
 def _sides(replicated: Floats, observed: Floats, tolerance: Floats) -> tuple[Mask, Mask]:

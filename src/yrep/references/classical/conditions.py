@@ -186,7 +186,8 @@ class Conditioned:
 
     def _complete(self, name: str, values: Array) -> None:
         bad = labels.is_missing(values) | (np.isinf(values) if values.dtype.kind == "f" else False)
-        if (at := self.strata.records[bad.reshape(len(bad), -1).any(axis=1)[self.strata.records]]).size:
+        records = self.strata.records
+        if (at := records[np.reshape(bad[records], (len(records), -1)).sum(axis=1) > 0]).size:
             problem = f"`{name}` is missing or infinite for the records {listing(at)}"
             raise YrepError(problem, "Fill it in, or remove those records.")
 

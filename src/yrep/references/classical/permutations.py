@@ -46,7 +46,7 @@ class Permutations:
         def values(index: Ints) -> Floats:
             counts = found.counts(index) if by_class else found.counts(index).swapaxes(1, 2)
             if sizes.max() == 1:
-                return levels.take(np.einsum("tcv,v->tc", counts, np.arange(len(levels))))
+                return np.asarray(levels.take(np.einsum("tcv,v->tc", counts, np.arange(len(levels)))))
             return np.repeat(np.broadcast_to(levels, counts.shape), counts.ravel()).reshape(len(index), -1)
 
         most = min(sizes.max(), ties.max())

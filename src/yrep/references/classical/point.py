@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from yrep.engine.blocks import blocks_of
-from yrep.errors import YrepError, listing, suggestion
+from yrep.errors import YrepError, listing, located, suggestion
 from yrep.fitting.unknowns import needed_names
 from yrep.fitting.values import specified, variable
 from yrep.inputs.finding import Finder
@@ -45,28 +45,24 @@ class Point:
     def lacking(self) -> list[str]:
         """The names without a value that the outcomes depend on."""
         spec = self.spec
-        graph = Graph(spec.model, [outcome.name for outcome in self._outcomes])
         if spec.simulate:
             return []
-        try:
+        graph = Graph(spec.model, [outcome.name for outcome in self._outcomes])
+        with located(spec.where("regenerate")):
             redrawn = graph.redrawn_by(spec.regenerate, graph.outcomes)
-        except YrepError as error:
-            error.where = spec.where("regenerate")
-            raise
         lines = {k: replace(line, random=False) if k in redrawn else line for k, line in spec.model.items()}
         return needed_names(replace(spec, model=lines), self._outcomes, self.variables.keys() - redrawn, True)
 
     def no_value(self, names: Sequence[str]) -> YrepError:
-        known = [*self.variables, *self._outcomes[0].columns.names()]
-        random = [name for name in names if name in self.spec.model and self.spec.model[name].groups]
+        grouped = [name for name in names if name in self.spec.model and self.spec.model[name].groups]
+        remedy = "Give it under `parameters:`, or give a fit that has it, or add a column with --data."
+        if grouped:
+            remedy += f" To draw new effects from their line, write `regenerate: [{listing(grouped)}]`."
+        if self.variables:
+            remedy += " " + suggestion(names[0], self.variables, "Names with a value")
         return YrepError(
             f"there is no value for {listing(f'`{name}`' for name in names)}",
-            "Give it under `parameters:`, or give a fit that has it, or add a column with --data. "
-            + (
-                f"To draw new effects from their line, write `regenerate: [{listing(random)}]`. "
-                * bool(random)
-            )
-            + suggestion(names[0], known, "Names"),
+            remedy,
             where=self.spec.where("parameters") or self.spec.where("model"),
         )
 

@@ -26,18 +26,7 @@ from yrep.references.classical.point import Point
 
 # Valid for a probability, a rate and a scale alike.
 _LOW, _HIGH = 0.1, 0.4
-# Like comparisons, these can hide a parameter over a whole range of its values.
-_KINKED = {
-    "minimum",
-    "maximum",
-    "absolute",
-    "sign",
-    "floor",
-    "ceil",
-    "floor_divide",
-    "remainder",
-    "cut",
-}
+_KINKED = ("minimum", "maximum", "absolute")
 
 
 def stand_ins(point: Point, outcome: Outcome) -> dict[str, Variable]:
@@ -96,8 +85,9 @@ class Premises:
 
     def hidden(self, terms: Sequence[Term]) -> list[str]:
         """Those whose effect on a record a few values could miss, as with c in where(x > c, a, b)."""
-        kinks = [each for each in in_order(terms) if each.kind == "condition" or each.pointwise in _KINKED]
-        return self.unknown([each for each in kinks if axis_tools.size(each.axes) > 1])
+        return self.unknown(
+            [each for each in in_order(terms) if axis_tools.size(each.axes) > 1 and _kinked(each)]
+        )
 
     def refusal(self, given: str, why: str, remedy: str) -> YrepError:
         line = self._scope.model.lines.get(self._scope.outcome.name)
@@ -106,3 +96,9 @@ class Premises:
 
     def nuisance_remains(self, given: str, names: Sequence[str], remedy: str) -> YrepError:
         return self.refusal(given, f"it does not remove {listing(f'`{name}`' for name in names)}", remedy)
+
+
+def _kinked(term: Term) -> bool:
+    """Whether it is flat or straight over whole ranges of its arguments."""
+    is_step = term.kind == "condition" or (not term.smooth and term.pointwise not in ("", "function"))
+    return is_step or term.pointwise in _KINKED or np.clip in getattr(term.function, "args", ())

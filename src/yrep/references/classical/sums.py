@@ -118,10 +118,10 @@ class Counts:
             if self.poisson:
                 return Poisson(np.asarray(self.moments()[0].sum())).logpdf(totals.astype(float))
             log_odds, codes = np.unique(self.log_odds, return_inverse=True)
-            trials = np.bincount(codes, self.trials)
+            trials = np.bincount(codes, self.trials).astype(float)
             if len(trials) == 1:
                 return Binomial(trials, log_odds, True).logpdf(totals.astype(float))
-            filler = (0, _power_of_two(np.array(len(trials))) - len(trials))
+            filler = (0, int(_power_of_two(np.array(len(trials)))) - len(trials))
             level = _Level.of(Counts(np.pad(trials, filler), np.pad(log_odds, filler)), FLOAT_DEPTH)
             while len(level.low) > 1:
                 level = level.paired(FLOAT_DEPTH)

@@ -82,11 +82,13 @@ class Independent:
             low, high = own.total_window()
             if high - low > limit + 2 * FLOAT_DEPTH:
                 return None
-            totals = np.arange(low, high + 1)
-            log_mass = own.total_log_mass(totals)
-            totals, log_mass = (each[log_mass > -FLOAT_DEPTH] for each in (totals, log_mass))
+            log_mass = own.total_log_mass(np.arange(low, high + 1))
+            possible = np.flatnonzero(log_mass > -FLOAT_DEPTH)
+            totals = low + possible
             fill = own.filling(np.zeros(len(records), np.intp), high)
-            return Part(records, len(totals), lambda index: fill(totals[index, None]), log_mass.take)
+            return Part(
+                records, len(totals), lambda index: fill(totals[index, None]), log_mass[possible].take
+            )
 
         held, members = self._classes(classes, counts.certain)
         yield held
