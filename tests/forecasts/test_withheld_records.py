@@ -114,6 +114,18 @@ def test_a_new_group_cannot_borrow_an_effect_through_its_index():
         )
 
 
+def test_unseen_groups_show_in_a_column_that_the_model_does_not_read():
+    a = (("g",), RNG.normal(size=(50, 3)))
+    fit = bare_fit(Y, {"a": a}, data={"g_idx": np.repeat([0, 1, 2], 4)}, coords={"g": list("abc")})
+    with refused("not trained on the G p, q"):
+        forecast(fit, {"y": [1.0, 2], "G": ["p", "q"], "g_idx": [0, 1]}, "y ~ normal(a[g_idx], 1)")
+
+
+def test_a_few_copies_of_training_rows_get_a_note():
+    result = forecast(regression(), {"y": [Y[3], 1, 2], "x": [X[3], 1, 3]}, "y ~ normal(b * x, 1)")
+    assert "1 of 3 rows are copies of training records (0)" in total(result)["note"]
+
+
 def test_an_index_whose_base_decides_whether_a_group_is_new_is_refused():
     fit = bare_fit(Y, {"a": (("a_dim_0",), RNG.normal(size=(50, 3)))})
     arguments = fit, {"y": [1.0], "g": [3]}, "a[g] ~ normal(0, 1)\ny ~ normal(a, 1)", NEW_GROUPS

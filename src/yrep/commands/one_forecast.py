@@ -109,6 +109,7 @@ def _replicated(
     sampled = list(training.finder.parameters.values())
     convergence = diagnose(training.fit, sampled, CONVERGENCE_VALUES)
     notes = [f"not in the test file, and so not scored: {listing(training.skipped)}"] * bool(training.skipped)
+    notes += task.notes
     if forecast is None:
         outcomes = [withheld.outcome(each) for each in training.names]
         sizes = {each.name: each.records.size for each in outcomes}

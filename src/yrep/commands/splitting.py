@@ -11,7 +11,7 @@ import numpy as np
 from yrep.errors import YrepError, listing, located, suggestion
 from yrep.forecasts import splits
 from yrep.forecasts.fold_tables import Sheet
-from yrep.forecasts.splits import Fold, joint_codes
+from yrep.forecasts.splits import Fold
 from yrep.inputs.columns import spelt_like
 from yrep.inputs.tables import Table, read_table
 from yrep.inputs.times import as_times
@@ -141,7 +141,7 @@ class _Splitter:
     def _ranks_of_ids(self) -> Ints:
         table = self._table
         columns = [self._column(name, self._spec.where("id")) for name in self._spec.id]
-        ranks = joint_codes(columns, table.n_rows)
+        ranks = labels.row_codes(columns, table.n_rows)
         if (again := np.flatnonzero(labels.find(ranks, ranks) != np.arange(len(ranks)))).size:
             ids = labels.joined([column[again] for column in columns])
             raise YrepError(
@@ -163,7 +163,7 @@ class _Splitter:
                 self._note_late_groups(made, groups)
             return made
         columns = [self._column(name, heldout.where("stratify"), complete=False) for name in heldout.stratify]
-        strata, rng = joint_codes(columns, self._table.n_rows), np.random.default_rng(self._spec.seed)
+        strata, rng = labels.row_codes(columns, self._table.n_rows), np.random.default_rng(self._spec.seed)
         if groups is not None and heldout.unit == "group":
             return splits.by_group(groups, strata, n_folds, rng)
         if groups is not None and (alone := np.bincount(groups) == 1).any():

@@ -1,7 +1,5 @@
 """Whether the withheld records really were withheld, as far as the files can show."""
 
-import re
-
 import numpy as np
 
 from yrep.errors import YrepError, counted, listing, suggestion
@@ -11,15 +9,13 @@ from yrep.inputs.columns import spelt_like
 from yrep.language import labels
 from yrep.language.arrays import Array, Mask
 from yrep.language.axes import Axis
-from yrep.model.graph import Graph
 
 _REFIT = "Fit the model without those records, or remove them from the test file."
 
 
 def check_records(withheld: Withheld) -> list[str]:
-    """Refuses records that were trained on. Returns what could not be verified, as each check here does."""
+    """Refuses ids that were trained on. Returns what could not be verified, as the checks of groups do."""
     training, spec = withheld.training, withheld.training.spec
-    _check_copies(withheld)
     parts = training.columns.records.parts if training.columns else ()
     names = spec.id or tuple(part.name for part in parts if not part.numbered)
     if not spec.id and (len(names) < len(parts) or any(withheld.column(name) is None for name in names)):
@@ -43,38 +39,45 @@ def check_records(withheld: Withheld) -> list[str]:
 
 def _among(wanted: list[Array], held: list[Array]) -> Mask:
     """Whether each row of some columns is a row of the others."""
-    codes = np.zeros(len(wanted[0]) + len(held[0]), np.intp)
-    for pair in zip(wanted, held, strict=True):
-        column = labels.factorize(np.concatenate(labels.comparable(*pair)))[1]
-        codes = labels.factorize(codes * len(codes) + column)[1]
+    codes = labels.row_codes(
+        [np.concatenate(labels.comparable(*pair)) for pair in zip(wanted, held, strict=True)]
+    )
     return np.isin(codes[: len(wanted[0])], codes[len(wanted[0]) :])
 
 
-def _check_copies(withheld: Withheld) -> None:
-    """Training rows passed as the test file, which no id is needed to see."""
+def check_copies(withheld: Withheld) -> list[str]:
+    """Training rows in the test file, which no id is needed to see. A few get a note, and many are refused."""
     training = withheld.training
     shared = {name: training.column(name) for name in withheld.table.columns}
     pairs = [(withheld.column(name), trained) for name, trained in shared.items()]
     own = [ours for ours, theirs in pairs if ours is not None and theirs is not None]
     held = [theirs for ours, theirs in pairs if ours is not None and theirs is not None]
-    if not own or training.spec.id or len(own[0]) < 5:
-        return
     # Rows that often repeat within training would repeat in honest test data too.
-    n_distinct = len(np.unique(labels.joined(held)))
-    if n_distinct > 0.9 * training.n_records and (copies := _among(own, held)).mean() > 0.8:
+    if not own or training.spec.id or not (copies := _among(own, held)).any():
+        return []
+    if len(np.unique(labels.row_codes(held))) <= 0.9 * training.n_records:
+        return []
+    problem = f"{copies.sum()} of {counted(len(copies), 'row')} are copies of training records"
+    if len(copies) >= 5 and copies.mean() > 0.8:
         raise YrepError(
-            f"{copies.sum()} of {counted(len(copies), 'row')} are copies of training records: "
-            f"{listing(withheld.ids[copies])}",
+            f"{problem}: {listing(withheld.ids[copies])}",
             _REFIT + " If they are other records with the same values, tell them apart with `id:`.",
             where=withheld.table.name,
         )
+    return [f"{problem} ({listing(withheld.ids[copies], 4)}), by chance or by a leak: an `id` would tell"]
 
 
 def check_groups(withheld: Withheld, modelled: bool) -> list[str]:
     training, heldout = withheld.training, withheld.training.spec.heldout
-    indices = [name for name in _indices(training.graph) if modelled and withheld.column(name) is not None]
+    indices = [name for name in training.indices if modelled and withheld.column(name) is not None]
     if heldout.unit == "observation":
-        groups = dict.fromkeys(filter(None, [heldout.by, *indices]))
+        # A column that names a labelled dimension of the effects shows the groups, whatever the model reads.
+        named = [
+            name
+            for name in withheld.table.columns
+            if (axis := training.dimension(name)) and not axis.numbered
+        ]
+        groups = dict.fromkeys(filter(None, [heldout.by, *indices, *named]))
         return [doubt for group in groups for doubt in _all_known(withheld, group)]
     if heldout.unit != "group":
         return []
@@ -83,20 +86,6 @@ def check_groups(withheld: Withheld, modelled: bool) -> list[str]:
     return _all_new(withheld, heldout.by) + [
         doubt for name in others for doubt in _not_borrowed(withheld, name)
     ]
-
-
-def _indices(graph: Graph) -> list[str]:
-    """The names that stand in square brackets on the way to the outcomes."""
-    texts = [graph.lines[name].text for name in sorted(leading_lines(graph))]
-    inside = (
-        part for text in texts for found in re.findall(r"\[([^\[\]]*)\]", text) for part in found.split(",")
-    )
-    return list(dict.fromkeys(part.strip().removeprefix("data.") for part in inside))
-
-
-def leading_lines(graph: Graph) -> set[str]:
-    reaching = {name for outcome in graph.outcomes for name in (outcome, *graph.ancestors(outcome))}
-    return reaching & graph.lines.keys()
 
 
 def _all_known(withheld: Withheld, group: str) -> list[str]:
@@ -160,7 +149,7 @@ def _not_borrowed(withheld: Withheld, index: str) -> list[str]:
 
 
 def _nested(inner: Array, outer: Array) -> bool:
-    return len(np.unique(labels.joined([inner, outer]))) == len(np.unique(inner))
+    return len(np.unique(labels.row_codes([inner, outer]))) == len(np.unique(inner))
 
 
 def _levels(values: Array) -> str:
@@ -177,7 +166,7 @@ def check_predictors(withheld: Withheld) -> list[str]:
             problem = f"`known_ahead` names the outcome `{name}`"
             raise YrepError(problem, "Write lag(y, 1) for its past.", where=heldout.where("known_ahead"))
     predictors = []
-    for line in (graph.lines[name] for name in sorted(leading_lines(graph))):
+    for line in training.leading:
         for node in (*line.groups, *line.right.names()):
             name = node.name
             defined = name in parameters or (name in graph.lines and not withheld.is_observed(name))

@@ -1,13 +1,12 @@
 """Which records each fold trains on, and which it withholds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from yrep.errors import YrepError, counted
 from yrep.language import labels
-from yrep.language.arrays import Array, Ints, Mask
+from yrep.language.arrays import Ints, Mask
 
 DEFAULT_FOLDS = 5
 
@@ -30,14 +29,6 @@ class Fold:
 
     def _among(self, span: range) -> Mask:
         return (self.codes >= span.start) & (self.codes < span.stop)
-
-
-def joint_codes(columns: Sequence[Array], n_records: int) -> Ints:
-    """The rank of each record's combination of values, which does not depend on the order of the rows."""
-    codes = np.zeros(n_records, np.intp)
-    for column in columns:
-        codes = labels.factorize(codes * n_records + labels.factorize(column)[1])[1]
-    return codes
 
 
 def by_record(

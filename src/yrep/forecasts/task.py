@@ -39,6 +39,7 @@ class Task:
         doubts = leaks.check_records(withheld)
         # A record of a later time, or of a new group, is a new record.
         self.unverified += doubts if heldout.unit == "observation" or self.unverified else []
+        self.notes = leaks.check_copies(withheld)
         if spec.weights and self.modelled:
             withheld = withheld.expanded(spec.weights)
         if self.timeline:

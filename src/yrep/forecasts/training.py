@@ -20,6 +20,7 @@ from yrep.language.axes import Axes, Axis
 from yrep.language.indexing import index_readings
 from yrep.model.graph import Graph
 from yrep.model.setting import Setting
+from yrep.spec.notation import Line
 from yrep.spec.spec import Spec
 
 
@@ -40,16 +41,26 @@ class Training:
         self._own_table = tables[:of_records]
         # Tables of groups, which serve the withheld records too.
         self.group_tables = tables[of_records:]
-        for group in {spec.heldout.by, *self.group_names} - {None}:
-            self._recover(str(group))
+        for group in filter(None, [spec.heldout.by, *self.indices]):
+            self._recover(group)
 
     @property
     def n_records(self) -> int:
         return self.columns.records.size if self.columns else 0
 
     @property
-    def group_names(self) -> list[str]:
-        return list(dict.fromkeys(g.name for line in self.graph.lines.values() for g in line.groups))
+    def leading(self) -> list[Line]:
+        """The lines that lead to the outcomes."""
+        graph = self.graph
+        reaching = {name for outcome in self.names for name in (outcome, *graph.ancestors(outcome))}
+        return [line for name, line in graph.lines.items() if name in reaching]
+
+    @property
+    def indices(self) -> list[str]:
+        """What stands in square brackets in those lines."""
+        inside = (found for line in self.leading for found in re.findall(r"\[([^\[\]]*)\]", line.text))
+        parts = (part.strip().removeprefix("data.") for found in inside for part in found.split(","))
+        return list(dict.fromkeys(filter(str.isidentifier, parts)))
 
     def column(self, name: str) -> Array | None:
         """The value for each training record, if the files have it."""
@@ -92,7 +103,7 @@ class Training:
                     if axis.size == n_levels or not all(_unlike(axis, group, values)):
                         return axis
         axes = (axis for variable in parameters.values() for axis in variable.axes)
-        return next((axis for axis in axes if spelt_like(group, [axis.name])), None)
+        return next((a for a in axes if spelt_like(group, [a.name.removesuffix("__factor_dim")])), None)
 
     def _recover(self, group: str) -> None:
         """PyMC stores the positions `subject_idx` where a test file has the labels `Subject`."""
@@ -131,7 +142,7 @@ def in_time_order(spec: Spec, column: Callable[[str], Array | None]) -> Spec:
         return spec
     keys = [values for name in (*spec.series, time) if (values := column(name)) is not None]
     looks_back = any(re.search(r"\b(lag|diff)\s*\(", line.text) for line in spec.model.values())
-    if len(keys) <= len(spec.series) or (labels.repeated(labels.joined(keys)).size and not looks_back):
+    if len(keys) <= len(spec.series) or (labels.repeated(labels.row_codes(keys)).size and not looks_back):
         return spec
     return replace(spec, order=(time,))
 

@@ -229,13 +229,11 @@ def _gathered(column: Column, axis: Axis | None, rows: Ints, target: Axis) -> Co
 
 def _rows_with(keys: dict[str, Array], table: Table) -> Ints:
     """The one row that holds each wanted key."""
-    wanted, held = np.zeros(1, np.intp), np.zeros(1, np.intp)
-    for header, values in keys.items():
-        codes = labels.factorize(np.concatenate(labels.comparable(values, table.columns[header].values)))[1]
-        wanted, held = (
-            (wanted * len(codes) + codes[: len(values)]),
-            (held * len(codes) + codes[len(values) :]),
-        )
+    both = [
+        np.concatenate(labels.comparable(values, table.columns[header].values))
+        for header, values in keys.items()
+    ]
+    wanted, held = np.split(labels.row_codes(both), [len(next(iter(keys.values())))])
 
     def shown(columns: Iterable[Array], at: Array) -> str:
         texts = zip(*(labels.as_text(column[at]) for column in columns), strict=True)

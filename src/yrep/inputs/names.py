@@ -192,10 +192,7 @@ class OutcomeScope:
                 "so its records have no single order",
                 "Set `order:` and `series:` in the spec.",
             )
-        series = np.zeros(self.records.size, np.intp)
-        for name in spec.series:
-            codes = labels.factorize(self._complete(name, "series"))[1]
-            series = labels.factorize(series * len(codes) + codes)[1]
+        series = labels.row_codes([self._complete(name, "series") for name in spec.series], self.records.size)
         times = [self._times(name) for name in spec.order]
         order = np.lexsort([*reversed(times), series])
         tied = np.logical_and.reduce([key[order][1:] == key[order][:-1] for key in (series, *times)])

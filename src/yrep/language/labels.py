@@ -60,6 +60,14 @@ def connected(*codes: Ints) -> Ints:
     return factorize(classes)[1]
 
 
+def row_codes(columns: Sequence[Array], n_rows: int | None = None) -> Ints:
+    """The rank of each row's combination of values. `n_rows` is needed only if there may be no column."""
+    codes = np.zeros(len(columns[0]) if n_rows is None else n_rows, np.intp)
+    for column in columns:
+        codes = factorize(codes * len(codes) + factorize(column)[1])[1]
+    return codes
+
+
 def joined(columns: Sequence[Array]) -> Array:
     """One label for each element of several columns."""
     return reduce(lambda a, b: np.strings.add(np.strings.add(a, "/"), b), map(as_text, columns))
