@@ -10,6 +10,7 @@ from yrep.results.result import Result
 
 PathLike = str | os.PathLike[str]
 FIGURE_FORMATS = ("svg", "pdf", "png")
+_MOST_COMPARED = 25
 _PAGES = {".html": "html", ".htm": "html", ".md": "markdown", ".qmd": "markdown"}
 
 
@@ -46,7 +47,7 @@ def report(
             figures = Path(out).with_name(f"{Path(out).stem}_figures")
     kind = figure_format or ("png" if page == "markdown" else "svg")
     album = Album({*["svg"] * (page == "html"), *[kind] * (figures is not None)}, limited=page == "html")
-    content = list(blocks(loaded, album, fits))
+    content = list(blocks(loaded, _comparison(loaded), album, fits))
     files = {}
     if figures is not None:
         files = {Path(figures, f"{stem}.{kind}"): each.images[kind] for stem, each in album.pictures.items()}
@@ -80,6 +81,31 @@ def _loaded(results: Sequence[Result | PathLike]) -> dict[str, Result]:
         for i, each in enumerate(results, 1)
     }
     return {name: each if isinstance(each, Result) else read_result(each) for name, each in named.items()}
+
+
+def _comparison(results: Mapping[str, Result]) -> Result | YrepError | None:
+    """The fits of one batch are often of different data, and then that they differ needs no remark."""
+    if any(result.compare for result in results.values()):
+        return None
+    scored = {
+        name: [fit.fit for fit in each.fits if "scores" in fit.tables] for name, each in results.items()
+    }
+    names = [
+        name if len(fits) == 1 else f"{name}:{fit}" if len(results) > 1 else fit
+        for name, fits in scored.items()
+        for fit in fits
+    ]
+    if len(names) < 2:
+        return None
+    if len(names) > _MOST_COMPARED:
+        return YrepError(f"there are more than {_MOST_COMPARED} fits: yrep compare takes any number")
+
+    from yrep.commands.comparing import compare
+
+    try:
+        return compare(*(results[name] for name in results if scored[name]), names=names)
+    except YrepError as error:
+        return error if len(results) > 1 else None
 
 
 def _protected(given: Sequence[Result | PathLike], loaded: Mapping[str, Result]) -> set[Path]:

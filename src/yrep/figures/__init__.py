@@ -4,6 +4,7 @@ from yrep.figures.along import intervals, ribbon
 from yrep.figures.binned import quantile_bands, residuals
 from yrep.figures.calibration import coverage, pareto_k, pit_ecdf, reliability
 from yrep.figures.chart import Chart
+from yrep.figures.comparisons import record_differences, score_differences
 from yrep.figures.distributions import density, ecdf, survival
 from yrep.figures.frequencies import bars, rootogram
 from yrep.figures.groups import forest, overview
@@ -26,9 +27,11 @@ __all__ = [
     "pareto_k",
     "pit_ecdf",
     "quantile_bands",
+    "record_differences",
     "reliability",
     "residuals",
     "ribbon",
     "rootogram",
+    "score_differences",
     "survival",
 ]

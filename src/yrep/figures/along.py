@@ -31,12 +31,12 @@ _MOST_INTERVALS = 300
 
 def _predictions(subject: Subject, with_design: bool) -> tuple[Floats, Envelope, str]:
     """The data, each record's interval, and a sentence on where the intervals are from."""
-    if subject.has("q05") and (subject.aligned or not with_design):
-        limits = (subject.pointwise(column) for column in ("q05", "q50", "q95"))
-        return subject.pointwise("observed"), Envelope(*limits, 0.9), ""  # type: ignore[call-arg]
-    source = (
-        f" The intervals are from {counted(len(subject.sides) - 1, 'replicate')}; --pointwise uses them all."
-    )
+    # For a censored outcome, pointwise.csv may be of the true values, which the data are not.
+    if subject.has("q05") and not subject.is_censored and (subject.aligned or not with_design):
+        low, middle, high = (subject.pointwise(column) for column in ("q05", "q50", "q95"))
+        return subject.pointwise("observed"), Envelope(low, middle, high, 0.9), ""
+    more = ", censored as the data are" if subject.is_censored else "; --pointwise uses them all"
+    source = f" The intervals are from {subject.source}{more}."
     return subject.sides[0], estimates.envelope(subject.sides[1:]), source
 
 
@@ -45,7 +45,8 @@ def _finding(observed: Floats, inside: Envelope) -> str:
     if not n:
         return f"The intervals of {counted(len(observed), 'record')}, with no data to compare."
     outside = int(inside.excludes(observed).sum())
-    return f"{outside} of {counted(n, 'record')} ({percent(outside / n)}) lie outside their {inside.level:.0%} intervals."
+    count = f"{outside} of {counted(n, 'record')} ({percent(outside / n)})"
+    return f"{count} lie outside their {inside.level:.0%} intervals."
 
 
 def _key(observed: Floats, inside: Envelope) -> dict[str, Mark]:
@@ -55,12 +56,16 @@ def _key(observed: Floats, inside: Envelope) -> dict[str, Mark]:
 
 
 def _dodged(x: Floats, scale: Scale) -> Floats:
-    """Records at one value are set side by side, within half the gap to the next value."""
+    """Records at one value are set side by side, within the usual gap to the next value."""
     spaced = scale.forward(x)
     distinct, codes, counts = np.unique(spaced, return_inverse=True, return_counts=True)
     rank = np.argsort(np.argsort(codes, kind="stable")) - (counts.cumsum() - counts)[codes]
-    view = np.diff(scale.forward([scale.low, scale.high]))[0]
-    room = 0.6 if scale.kind == "labels" else min(0.6 * np.diff(distinct).min(initial=np.inf), 0.07 * view)
+    view, gaps = scale.span, np.diff(distinct)
+    room = (
+        0.6
+        if scale.kind == "labels"
+        else min(0.6 * (np.sort(gaps)[len(gaps) // 2] if gaps.size else view), 0.07 * view)
+    )
     return scale.inverse(spaced + room * ((rank + 0.5) / counts[codes] - 0.5))
 
 
@@ -138,11 +143,14 @@ def ribbon(
     observed, inside, source = _predictions(subject, True)
     panels, left_out = _paths(subject, column, facets)
     x, scale = placed(column)
-    every = np.concatenate([panel.records for panel in panels])
-    y = scale_of(np.r_[inside.low[every], inside.high[every]], observed[every])
-    chart = Chart([panel.name for panel in panels])
+    chart = Chart([panel.name for panel in panels], own_scales=True)
+    chart.scale(scale)
+    # Series can differ in level by far more than they vary, so each has its own scale.
     for axes, panel in zip(chart.panels, panels, strict=True):
         records = panel.records[np.argsort(x[panel.records])]
+        limits = np.r_[inside.low[records], inside.high[records]]
+        y = scale_of(limits, observed[records], linear=len(panels) > 1)
+        y.apply(axes, "y")
         at, (data, low, middle, high) = (
             x[records],
             y.clip([each[records] for each in (observed, inside.low, inside.middle, inside.high)]),
@@ -151,16 +159,16 @@ def ribbon(
         marks.band(axes, at, low, high)
         marks.lines(axes, at, middle, {**MIDDLE, "linewidth": 0.9})
         marks.lines(axes, at, data, {**DATA_LINE, "linewidth": 1.1 if len(at) < 300 else 0.5})
-        marks.points(axes, at[outside], data[outside], FLAGGED, len(every))
+        marks.points(axes, at[outside], data[outside], FLAGGED, 2 * len(at))
         if len(at) == 1:
             marks.lines(axes, at, [low[0], high[0]], BAND)
             marks.points(axes, at, data, DATA_POINT)
-    chart.scale(scale, y)
     key = {band_name(inside.level): BAND, "median": MIDDLE, **_key(observed, inside)}
     key |= {"data": DATA_LINE} if "data" in key else {}
     reading = (
         "Look for runs of the data on one side of the median, or outside the ribbon: they show a trend or a "
-        f"dependence that the model lacks.{source}{left_out}"
+        f"dependence that the model lacks.{' Each panel has its own scale.' * (len(panels) > 1)}"
+        f"{source}{left_out}"
     )
     axis_labels = (scale.label(label), y.label(subject.variable))
     title = f"{subject.variable} along {label}"

@@ -17,14 +17,14 @@ from yrep.language.arrays import Floats, Ints
 
 _NORMAL = NormalDist()
 _SHARES, _QUARTILES = [0.1, 0.5, 0.9], [0.25, 0.5, 0.75]
-_MOST_BINS, _LEAST_SIZE = 10, 20
+_MOST_BINS, _LEAST_SIZE, _LEAST_RESIDUALS = 10, 20, 45
 _JOINED = {**DATA_LINE, "linewidth": 0.9}
 
 
-def _bins(x: Floats, scale: Scale, records: Ints) -> list[Ints]:
+def _bins(x: Floats, scale: Scale, records: Ints, least: int = _LEAST_SIZE) -> list[Ints]:
     if scale.kind == "labels":
         return [records[each] for each in labels.members(x[records].astype(np.intp)) if each.size]
-    return [records[each] for each in estimates.bins_along(x[records], _MOST_BINS, _LEAST_SIZE)]
+    return [records[each] for each in estimates.bins_along(x[records], _MOST_BINS, least)]
 
 
 def _draw_bins(
@@ -37,7 +37,7 @@ def _draw_bins(
         left, right = at - 0.35, at + 0.35
     else:
         firsts, lasts = scale.forward([[x[each].min() for each in bins], [x[each].max() for each in bins]])
-        margin = 0.03 * np.diff(scale.forward([scale.low, scale.high]))[0]
+        margin = 0.03 * scale.span
         edges = scale.inverse(np.r_[firsts[0] - margin, (lasts[:-1] + firsts[1:]) / 2, lasts[-1] + margin])
         left, right = edges[:-1], edges[1:]
         marks.lines(axes, at, y.clip(data.T), _JOINED)
@@ -81,7 +81,7 @@ def quantile_bands(
     x, scale = placed(column)
     by_mean = subject.type in ("binary", "ordinal")
     panels, left_out = subject.panels(facets and label not in subject.design.facets, len(x))
-    present = ~np.isnan(subject.sides).all(axis=0)
+    present = (~np.isnan(subject.sides)).sum(axis=0) > 0
     binned = [_bins(x, scale, panel.records[present[panel.records]]) for panel in panels]
     panels, binned = [p for p, bins in zip(panels, binned, strict=True) if bins], list(filter(None, binned))
     if not binned:
@@ -111,7 +111,7 @@ def quantile_bands(
         key | ({"outside": FLAGGED} if any_outside else {}),
         subtitle=f"The {what} in each bin",
         reading="Points that leave their bands together show where the model has the level or the spread wrong. "
-        f"The bands are from {counted(len(subject.sides) - 1, 'replicate')}.{left_out}",
+        f"The bands are from {subject.source}.{left_out}",
         finding=finding,
     )
 
@@ -137,9 +137,7 @@ def residuals(
     pit = subject.pointwise("pit")
     z = np.array([_NORMAL.inv_cdf(u) if u == u else u for u in np.clip(pit, 1e-15, 1 - 1e-15).tolist()])
     label, column = (
-        ("the predicted mean", subject.pointwise("mean"))
-        if predictor is None
-        else subject.predictor(predictor)
+        ("predicted mean", subject.pointwise("mean")) if predictor is None else subject.predictor(predictor)
     )
     if predictor is not None and not subject.aligned:
         raise Unavailable(
@@ -152,7 +150,9 @@ def residuals(
     )
     panels = [panel for panel in panels if usable[panel.records].any()]
     if not panels:
-        raise Unavailable(f"no record has both a residual and {label}", "Choose another predictor.")
+        raise Unavailable(
+            f"no record has both a residual and a value of {label}", "Choose another predictor."
+        )
     reach = max(2.5, np.nanmax(np.abs(z)))
     y, chart, drawn = Scale(-reach, reach), Chart([panel.name for panel in panels]), []
     cloud = {**DATA_POINT, "color": "#9a9a9a", "markersize": 2.8, "zorder": 0.5}
@@ -160,7 +160,7 @@ def residuals(
         records = panel.records[usable[panel.records]]
         jitter = 0.6 * (records * 0.618034 % 1 - 0.5) if scale.kind == "labels" else 0
         marks.points(axes, x[records] + jitter, z[records], cloud)
-        bins = _bins(x, scale, records)
+        bins = _bins(x, scale, records, _LEAST_RESIDUALS)
         data = np.array([np.quantile(z[each], _QUARTILES) for each in bins])
         low, high = np.stack([quartile_limits(len(each)) for each in bins], axis=1)
         drawn.append((data, Envelope(low, (low + high) / 2, high, BAND_LEVEL)))
@@ -169,8 +169,8 @@ def residuals(
     finding, any_outside = _finding(drawn, "binned quartile")
     key = {"record": {**cloud, "color": GREY}, "quartiles": DATA_POINT, f"{BAND_LEVEL:.0%} expected": BAR}
     return chart.finish(
-        f"Residuals of {subject.variable} against {label}",
-        (scale.label(label.removeprefix("the ")), "quantile residual"),
+        f"Residuals of {subject.variable}",
+        (scale.label(label), "quantile residual"),
         key | ({"outside": FLAGGED} if any_outside else {}),
         reading="Calibrated predictions give standard normal residuals everywhere. A slope or a curve in the "
         f"quartiles shows a wrong mean, and a funnel a wrong spread.{left_out}",

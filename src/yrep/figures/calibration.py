@@ -139,7 +139,7 @@ def reliability(
         f"{name} = {subject.category(1)}" if binary else f"{name} > {subject.category(k)}"
         for k, *_ in forecasts
     ]
-    chart, outside = Chart(events, 170), []
+    chart, outside = Chart(events), []
     for panel, (_, chances, sides) in zip(chart.panels, forecasts, strict=True):
         drawn = np.r_[0, 1 + evenly_spaced(len(sides) - 1, min(len(sides) - 1, 99 if binary else _RESAMPLES))]
         weights = (

@@ -100,12 +100,15 @@ def _style() -> Iterator[None]:
 
 
 class Chart(Figure):
-    """A Matplotlib figure with its words: `title`, how to read it in `reading`, and a text `alternative`."""
+    """A Matplotlib figure with its words: a `title`, how to read it in `reading`, and its `finding`."""
 
-    def __init__(self, panels: Sequence[str] = ("",), height: float = PANEL_HEIGHT) -> None:
+    def __init__(
+        self, panels: Sequence[str] = ("",), height: float = PANEL_HEIGHT, own_scales: bool = False
+    ) -> None:
+        """With `own_scales`, each panel shows its y axis."""
         super().__init__()
-        self.title = self.reading = self.alternative = ""
-        self._names = panels
+        self.title = self.reading = self.finding = ""
+        self._names, self._own_scales = panels, own_scales
         self._columns = 1 if len(panels) == 1 else 2
         self._height = height if len(panels) == 1 else FACET_HEIGHT if len(panels) > 2 else 120
         self.panels = [self.add_axes((0, 0, 1, 1)) for _ in panels]
@@ -129,16 +132,22 @@ class Chart(Figure):
     ) -> "Chart":
         """`labels` are those of the x and y axes, and `finding` says in words what the figure shows."""
         self.title, self.reading = printable(title), printable(reading)
-        self.alternative = printable(f"{title}. {finding}")
+        self.finding = printable(finding)
         room, columns = WIDTH - 2 * _EDGE, self._columns
         heading = [(line, _TITLE, "bold", INK) for line in wrapped(self.title, room / 1.14, _TITLE)]
         heading += [(line, _SMALL, "normal", GREY) for line in wrapped(subtitle, room, _SMALL)]
         places = _key_places(list(key), room)
         key_top = _EDGE + sum(size + 4 for _, size, _, _ in heading)
         top = key_top + (13 * (places[-1][1] + 1) if places else 0) + 7
+        for panel in self.panels:
+            if isinstance(locator := panel.yaxis.get_major_locator(), MaxNLocator):
+                locator.set_params(nbins=min(7, int(self._height / 19)))
         ticks = max(_widest(panel.yaxis) for panel in self.panels)
+        gap = ticks + 14 if self._own_scales else 12
         left = _EDGE + 14 * bool(labels[1]) + ticks + 7
-        width = (WIDTH - left - 2 * _EDGE - 12 * (columns - 1)) / columns
+        # Half of the last label of the x axis can hang over its end.
+        right = max(2 * _EDGE, min(45, _widest(self.panels[-1].xaxis) / 2))
+        width = (WIDTH - left - right - gap * (columns - 1)) / columns
         below = max(_fit_ticks(panel, width) for panel in self.panels)
         pitch = self._height + (18 if columns > 1 else 0)
         body = pitch * -(-len(self.panels) // columns)
@@ -158,14 +167,14 @@ class Chart(Figure):
             self.add_artist(Line2D(*zip(*sample, strict=True), **mark))
             self.text(*at(_EDGE + x + 15, y + 3), fitted(name, room - 15, _SMALL), size=_SMALL, color=GREY)
         for i, (panel, name) in enumerate(zip(self.panels, self._names, strict=True)):
-            corner = at(left + (width + 12) * (i % columns), top + pitch * (i // columns + 1))
+            corner = at(left + (width + gap) * (i % columns), top + pitch * (i // columns + 1))
             panel.set_position((*corner, width / WIDTH, self._height / height))
             if columns > 1:
                 panel.set_title(fitted(name, width, _SMALL))
                 # An axis that is shown costs as much as the rest of its panel.
                 panel.xaxis.set_visible(i + columns >= len(self.panels))
-                panel.yaxis.set_visible(i % columns == 0)
-        middle = left + (WIDTH - left - 2 * _EDGE) / 2
+                panel.yaxis.set_visible(self._own_scales or i % columns == 0)
+        middle = left + (WIDTH - left - right) / 2
         xaxis, yaxis = self.panels[-1].xaxis, self.panels[0].yaxis
         for panel in self.panels:
             # A label whose place is given is not measured against the ticks.
@@ -235,8 +244,8 @@ def _widest(axis: Any) -> float:
 def _fit_ticks(panel: Axes, width: float) -> float:
     """Keeps the labels of the x axis apart, by having fewer or by turning them. Returns their height."""
     axis, locator = panel.xaxis, panel.xaxis.get_major_locator()
-    for n_bins in (4, 3, 2, 1, 0):
-        if (_widest(axis) + 4) * len(_tick_labels(axis)) <= width:
+    for n_bins in (6, 5, 4, 3, 2, 1, 0):
+        if (_widest(axis) + 6) * len(_tick_labels(axis)) <= width:
             return 17
         if n_bins and isinstance(locator, MaxNLocator):
             locator.set_params(nbins=n_bins)

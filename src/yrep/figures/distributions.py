@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from yrep.errors import counted
 from yrep.figures import estimates, marks
 from yrep.figures.chart import BAND, DATA_LINE, REPLICATE_LINE, Chart, styled
 from yrep.figures.scales import Scale, scale_of
@@ -51,9 +50,7 @@ def _overlay(
     if subject.has_data:
         share = sum(map(len, outside)) / (len(panels) * values.shape[1])
         finding = f"The curve of the data lies outside the band of the replicates at {percent(share)} of its points."
-    reading += (
-        f" The band is from {counted(len(values) - 1, 'replicate')}, and holds at each point alone.{left_out}"
-    )
+    reading += f" The band is from {subject.source}, and holds at each point alone.{left_out}"
     return chart.finish(title, (x.label(subject.variable), label), key, reading=reading, finding=finding)
 
 
@@ -137,7 +134,7 @@ def ecdf(
         sides, weights = subject.sides[:, records], subject.weights(records)
         return grid, estimates.counts_up_to(sides, grid, weights) / estimates.sizes(sides, weights)
 
-    reading = "Nothing is smoothed. Where the data run above the band, they have more small values than the model gives."
+    reading = "Where the data run above the band, they have more small values than the model gives."
     words = (f"Cumulative distribution of {subject.variable}", "share at or below", reading)
     return _overlay(subject, facets, x, curves, words)
 

@@ -153,8 +153,15 @@ def bins_along(x: Floats, most: int, least_size: int) -> list[Ints]:
     if not known.size:
         return []
     distinct, codes = np.unique(x[known], return_inverse=True)
+    counts = np.bincount(codes)
     if len(distinct) > most or len(known) < 4 * len(distinct):
-        counts = np.bincount(codes)
         n_bins = min(most, max(1, len(known) // least_size))
         codes = ((counts.cumsum() - counts / 2) * n_bins // len(known)).astype(np.intp)[codes]
-    return [known[each] for each in labels.members(codes)]
+    bins = [known[each] for each in labels.members(codes)]
+    # The quantiles of a handful of records are noise, so such a bin joins its nearer neighbour.
+    while len(bins) > 1 and len(bins[i := int(np.argmin(list(map(len, bins))))]) < least_size // 4:
+        before = x[bins[i]].min() - x[bins[i - 1]].max() if i else np.inf
+        after = x[bins[i + 1]].min() - x[bins[i]].max() if i + 1 < len(bins) else np.inf
+        i -= int(before < after)
+        bins[i : i + 2] = [np.concatenate(bins[i : i + 2])]
+    return bins

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import matplotlib
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
@@ -13,9 +14,7 @@ FONT = "DejaVu Sans"
 
 @cache
 def _font() -> FT2Font:
-    font = FT2Font(
-        font_manager.findfont(font_manager.FontProperties(FONT, "normal", "normal", "normal", "normal"))
-    )
+    font = FT2Font(f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf")
     font.set_size(100, 72)
     return font
 

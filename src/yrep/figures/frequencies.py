@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yrep.errors import counted, listing
+from yrep.errors import listing
 from yrep.figures import estimates, marks
 from yrep.figures.chart import BAND, BLUE, DATA_POINT, FLAGGED, MIDDLE, PALE, Chart, styled
 from yrep.figures.distributions import band_name
@@ -37,8 +37,9 @@ def _draw(
         marks.lines(axes, at[:, None], np.c_[inside.low, inside.high], MIDDLE)
         if subject.has_data:
             marks.flagged_points(axes, at, counts[0], inside.excludes(counts[0]))
-            many += [f"{panel.name} {names[i]}".strip() for i in np.flatnonzero(counts[0] > inside.high)]
-            few += [f"{panel.name} {names[i]}".strip() for i in np.flatnonzero(counts[0] < inside.low)]
+            own = np.array([f"{name} in {panel.name}" if panel.name else name for name in names])
+            many += own[counts[0] > inside.high].tolist()
+            few += own[counts[0] < inside.low].tolist()
         top = max(top, counts[0].max(), inside.high.max())
     chart.scale(x)
     for axes in chart.panels:
@@ -50,9 +51,15 @@ def _draw(
     finding = f"The replicates range from {names[0]} to {names[-1]}."
     if subject.has_data:
         key |= {"data": DATA_POINT, **({"outside": FLAGGED} if many or few else {})}
-        finding = f"More frequent in the data than in the replicates: {listing(many)}. Less frequent: {listing(few)}."
+        sides = {"more": many, "less": few}
+        told = [
+            f"The data have {listing(each)} {word} often than the replicates."
+            for word, each in sides.items()
+            if each
+        ]
+        finding = " ".join(told) or "No frequency of the data lies outside its interval."
     title, label, reading = words
-    reading += f" The intervals are from {counted(len(counts) - 1, 'replicate')}.{left_out}"
+    reading += f" The intervals are from {subject.source}.{left_out}"
     return chart.finish(title, (subject.variable, label), key, reading=reading, finding=finding)
 
 

@@ -6,6 +6,7 @@ from yrep.errors import counted, listing
 from yrep.figures import marks
 from yrep.figures.chart import BLUE, DATA_POINT, FLAGGED, GUIDE, INTERVAL, Chart, styled
 from yrep.figures.estimates import quantiles
+from yrep.figures.folds import is_folded
 from yrep.figures.scales import Scale, labelled, scale_of
 from yrep.figures.statistics import EXTREME, is_extreme, key_of, statistic_of
 from yrep.figures.subjects import Results, Unavailable, fit_of, result_of
@@ -86,12 +87,13 @@ def overview(results: Results) -> Chart:
     )
     marks.lines(chart.panels[0], [[EXTREME / 2], [1 - EXTREME / 2]], [-1, len(names)], GUIDE)
     marks.flagged_points(chart.panels[0], p, y, extreme == 1)
+    noun = "fold" if is_folded(result) else "fit"
     counts = (f"{name} {sum(flag for _, flag in rows[name])} of {len(rows[name])}" for name in names)
     return chart.finish(
-        f"The p-values of {counted(sum(bool(fit.statistics) for fit in result.fits), 'fit')}",
+        f"The p-values of {counted(sum(bool(fit.statistics) for fit in result.fits), noun)}",
         ("P(rep > obs), with ties as half", ""),
-        {"one fit, or one of its groups": DATA_POINT, _OUTER: FLAGGED},
-        reading="Points that pile up at one end of a row show a misfit that the fits share: at 0 the observed "
+        {f"one {noun}, or one of its groups": DATA_POINT, _OUTER: FLAGGED},
+        reading="Points that pile up at one end of a row show a misfit that they share: at 0 the observed "
         f"value is too high for the model, and at 1 too low.{left_out}",
         finding=f"Values {_OUTER} of their replicates: {listing(counts, MOST_ROWS)}.",
     )

@@ -8,7 +8,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from yrep.figures.chart import DATA_POINT, FLAGGED, PALE, Mark
-from yrep.language.arrays import Floats, Mask
+from yrep.language.arrays import Array, Floats, Mask
 
 # With more, the marks become a bitmap inside a vector file, whose size then does not grow with them.
 _MOST_VECTOR_POINTS, _MOST_VECTOR_VERTICES = 500, 8000
@@ -25,9 +25,9 @@ def points(panel: Axes, x: Any, y: Any, mark: Mark, crowd: int | None = None) ->
     panel.plot(x, y, scalex=False, scaley=False, **style)
 
 
-def flagged_points(panel: Axes, x: Floats, y: Floats, flagged: Mask) -> None:
+def flagged_points(panel: Axes, x: Array, y: Array, flagged: Mask) -> None:
     points(panel, x[~flagged], y[~flagged], DATA_POINT, len(x))
-    points(panel, x[flagged], y[flagged], FLAGGED, len(x))
+    points(panel, x[flagged], y[flagged], FLAGGED, min(len(x), max(200, 5 * int(flagged.sum()))))
 
 
 def lines(panel: Axes, x: Any, y: Any, mark: Mark) -> None:

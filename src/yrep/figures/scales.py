@@ -61,6 +61,11 @@ class Scale:
             return np.asarray(np.power(10.0, spaced))
         return np.asarray(np.sinh(spaced) * self.knee if self.kind == "asinh" else spaced, float)
 
+    @property
+    def span(self) -> float:
+        """In the units of `forward`."""
+        return float(np.diff(self.forward([self.low, self.high]))[0])
+
     def grid(self, n: int, margin: float = 0) -> Floats:
         low, high = self.forward([self.low, self.high])
         return self.inverse(np.linspace(low - margin * (high - low), high + margin * (high - low), n))
@@ -86,7 +91,7 @@ class Scale:
             at = range(0, len(self.names), -(-len(self.names) // _MOST_LABELS))
             axis.set_ticks(at, [shortened(self.names[i], 22) for i in at])
         else:
-            axis.set_major_locator(MaxNLocator(5, steps=_STEPS, integer=self.kind == "whole", min_n_ticks=1))
+            axis.set_major_locator(MaxNLocator(7, steps=_STEPS, integer=self.kind == "whole", min_n_ticks=2))
             axis.set_major_formatter(Numbers())
         getattr(panel, f"set_{which}lim")(*self.grid(2, margin * (self.kind != "labels")))
 
@@ -127,7 +132,7 @@ def scale_of(bulk: Any, shown: Any = (), *, linear: bool = False) -> Scale:
     near = bulk[(bulk >= far_low - reach) & (bulk <= far_high + reach)]
     low, high = float(shown.min(initial=near.min())), float(shown.max(initial=near.max()))
     tails = (q99 - q01) / (q75 - q25) if q75 > q25 and not linear else 0
-    if low > 0 and tails > 10 and q99 > 100 * q01:
+    if low > 0 and tails > 5 and q99 > 100 * q01:
         return Scale(low, high, "log")
     if tails > 30 and q99 - q01 > 30 * (typical := min(abs(each) for each in (q25, q75) if each)):
         return Scale(low, high, "asinh", 10 ** np.floor(np.log10(max(typical, (q75 - q25) / 1000, 1e-100))))
@@ -159,7 +164,10 @@ def square_root(panel: Axes, top: float) -> None:
     panel.set_yscale(
         "function", functions=(lambda v: np.sign(v) * np.sqrt(np.abs(v)), lambda v: v * np.abs(v))
     )
-    ticks = {float(f"{each:.1g}") for each in np.floor(np.linspace(0, np.sqrt(top), 6) ** 2)}
-    panel.yaxis.set_major_locator(FixedLocator(sorted(ticks)))
+    ticks = [0.0]
+    for tick in np.outer(10.0 ** np.arange(12), _STEPS[:3]).ravel():
+        if tick <= 1.1 * top and np.sqrt(tick) - np.sqrt(ticks[-1]) > 0.12 * np.sqrt(top):
+            ticks.append(tick)
+    panel.yaxis.set_major_locator(FixedLocator(ticks))
     panel.yaxis.set_major_formatter(lambda value, _: number(value))
     panel.set_ylim(-top / 1500, 1.1 * top)

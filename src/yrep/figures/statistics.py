@@ -77,8 +77,8 @@ def histogram_bins(values: Floats, scale: Scale) -> Floats:
     if not inside.size:
         return scale.grid(2)
     low, high = scale.forward([inside.min(), inside.max()])
-    view = float(np.diff(scale.forward([scale.low, scale.high]))[0])
-    width = max((high - low) / min(_BINS, 2 * np.sqrt(len(inside))), view / 120)
+    view = scale.span
+    width = max((high - low) / min(_BINS, max(5, np.sqrt(len(inside)))), view / 100)
     step = lattice_step(inside) if scale.kind in ("linear", "whole") else 0
     width = step * max(1, round(width / step)) if step else width if high > low else view / 30
     start = low - (step or width) / 2
@@ -103,7 +103,7 @@ def histogram(
         weights[defined].sum() or 1
     )
     top = 1.08 * (shares.max() or 1)
-    chart = Chart(height=120)
+    chart = Chart(height=137)
     (panel,) = chart.panels
     low, high = min(x.low, edges[0]), max(x.high, edges[-1])
     Scale(low, high, x.kind, x.knee).apply(panel, "x")
@@ -147,7 +147,7 @@ def discrepancy(
         raise Unavailable(f"`{name}` uses no parameters, so it has one observed value", "Draw its histogram.")
     x, y = (_thinned(each, one.weights) for each in (observed, replicated))
     both = scale_of(np.r_[x, y])
-    chart = Chart(height=170)
+    chart = Chart(height=137)
     chart.scale(both, both)
     marks.points(chart.panels[0], both.clip(x), both.clip(y), REPLICATE_POINT)
     marks.lines(chart.panels[0], both.grid(2, 0.04), both.grid(2, 0.04), GUIDE)
@@ -166,7 +166,7 @@ def discrepancy(
 def pair(results: Results, first: str, second: str, *, fit: str | int | None = None) -> Chart:
     """Two statistics together, neither of them grouped."""
     one = fit_of(result_of(results), fit)
-    chart, sides, summaries = Chart(height=170), [], []
+    chart, sides, summaries = Chart(), [], []
     for statistic in (first, second):
         if statistic_of(one, statistic)[1].grouped:
             raise Unavailable(f"`{statistic}` has groups", "Give two statistics without by=.")
@@ -179,7 +179,7 @@ def pair(results: Results, first: str, second: str, *, fit: str | int | None = N
         summaries.append(f"{name}: {_summary(row)}")
     scales, labels, data, replicates = zip(*sides, strict=True)
     chart.scale(*scales)
-    marks.points(chart.panels[0], *replicates, REPLICATE_POINT)  # type: ignore[call-arg]
+    marks.points(chart.panels[0], replicates[0], replicates[1], REPLICATE_POINT)
     key = {"replicates": REPLICATE_POINT}
     if not np.isnan(data).any():
         key["observed"] = {

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yrep.errors import YrepError, listing, suggestion
+from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.figures.estimates import bins_along
+from yrep.figures.folds import is_folded, pooled
 from yrep.figures.words import numbers
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints
@@ -19,6 +20,7 @@ from yrep.results.result import FitResult, Result
 
 Results = Result | str | os.PathLike[str]
 MOST_PANELS = 12
+_LONGEST_HEADING = 24
 
 
 class Unavailable(YrepError):
@@ -35,8 +37,10 @@ def result_of(results: Results) -> Result:
 
 
 def fit_of(result: Result, fit: str | int | None) -> FitResult:
-    """By its name or its position."""
+    """By its name or its position. Of folds, the default is all of them together."""
     names = [each.fit for each in result.fits]
+    if fit is None and is_folded(result):
+        return result.fits[-1]
     if isinstance(fit, int) and -len(names) <= fit < len(names):
         return result.fits[fit]
     return result.fits[names.index(chosen(None if fit is None else str(fit), names, "fit"))]
@@ -76,6 +80,8 @@ class Subject:
     def __init__(self, result: Result, fit: FitResult, variable: str) -> None:
         self.result, self.fit, self.variable = result, fit, variable
         self.kept = next((each for each in fit.examples if each.variable == variable), None)
+        if fit is result.fits[-1] and is_folded(result):
+            self.kept = pooled(result, variable, self.pointwise("fold"))
         self.design = self.kept.design if self.kept else Design()
         self.tally = self.kept.tally if self.kept else None
 
@@ -102,6 +108,18 @@ class Subject:
     @property
     def has_data(self) -> bool:
         return self.examples.observed is not None
+
+    @property
+    def is_censored(self) -> bool:
+        flags = (self.kept.censored, self.kept.replicates_censored) if self.kept else ()
+        return any(each is not None and each.any() for each in flags)
+
+    @property
+    def source(self) -> str:
+        """What the examples are, in words. Those of `loo` have no importance weights."""
+        return counted(
+            len(self.sides) - 1, "posterior replicate" if self.result.check == "loo" else "replicate"
+        )
 
     def weights(self, records: Ints) -> Floats | None:
         return None if self.design.weights is None else self.design.weights[records]
@@ -152,7 +170,7 @@ class Subject:
         own = np.array([each == (self.variable, "pointwise") for each in rows])
         numeric = ("observed", "mean", "q05", "q50", "q95", "pit", "pareto_k")
         columns = {name: np.array(table.column(name), float)[own] for name in numeric}
-        return columns | {"id": np.array(table.column("id"), object)[own]}
+        return columns | {name: np.array(table.column(name), object)[own] for name in ("id", "fold")}
 
     def has(self, column: str) -> bool:
         """Whether pointwise.csv has values in this column."""
@@ -198,16 +216,15 @@ class Subject:
     def panels(self, facets: bool, n_records: int, by_series: bool = False) -> tuple[list[Panel], str]:
         """The records of each panel, and a sentence about those that have none."""
         columns = {name: _few_levels(values) for name, values in self.design.facets.items() if facets}
-        heading = f"{'/'.join(columns)}: " if columns else ""
-        key = self.design.series if by_series and self.design.series is not None else None
-        if key is None:
-            key = joined({name: values for name, (values, _) in columns.items()})
-        else:
-            heading, columns = "", {}
+        if by_series and self.design.series:
+            columns = {name: (each, labels.factorize(each)[1]) for name, each in self.design.series.items()}
+        heading = f"{'/'.join(columns)}: "
+        key = joined({name: values for name, (values, _) in columns.items()})
         if key is None or len(key) != n_records:
             return [Panel("", np.arange(n_records))], ""
         levels, codes = labels.factorize(key)
         names = labels.as_text(levels).tolist()
+        heading *= max(len(heading + name) for name in names) <= _LONGEST_HEADING
         panels = [Panel(heading + n, each) for n, each in zip(names, labels.members(codes), strict=True)]
         if len(columns) == 1:
             ((_, rank),) = columns.values()

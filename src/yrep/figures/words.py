@@ -21,6 +21,10 @@ def numbers(*values: float) -> list[str]:
     return [number(value, digits) for value in values]
 
 
+def span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
 def percent(share: float) -> str:
     """Never 0% or 100% for a share that is not."""
     rest = min(share, 1 - share)

@@ -1,7 +1,7 @@
 """Draws the figures of a report, names their files, and keeps the page within its size."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from yrep.figures.subjects import Unavailable
 from yrep.pages.blocks import Block, Heading, Paragraph, Picture, Pictures
@@ -20,8 +20,7 @@ class Album:
         self.pictures: dict[str, Picture] = {}
 
     def blocks(self, section: Section, level: int, prefix: str = "") -> Iterator[Block]:
-        """With level 0, there is no heading."""
-        pictures, notes = [], list(section.notes)
+        pictures, notes = list[Picture](), list(section.notes)
         for drawing in section.drawings:
             if len(self.pictures) >= MOST_FIGURES or (self._limited and self._bytes > MOST_BYTES):
                 notes.append(
@@ -29,16 +28,16 @@ class Album:
                 )
                 break
             try:
-                pictures.append(self._drawn(drawing, prefix))
+                pictures.append(self._drawn(drawing, prefix, pictures))
             except Unavailable as error:
                 notes.append(f"A figure is left out, since {error.problem}. {error.remedy}".replace("`", ""))
-        if level and (pictures or notes):
+        if pictures or notes:
             yield Heading(section.title, level)
         if pictures:
             yield Pictures(pictures)
         yield from (Paragraph(note, aside=True) for note in dict.fromkeys(notes))
 
-    def _drawn(self, drawing: Drawing, prefix: str) -> Picture:
+    def _drawn(self, drawing: Drawing, prefix: str, earlier: Sequence[Picture]) -> Picture:
         words, draw = drawing
         chart = draw()
         stem = base = "-".join(re.findall("[a-z0-9]+", f"{prefix[-40:]} {words}".lower()))[:120]
@@ -47,5 +46,10 @@ class Album:
         images = {kind: chart.image(kind, _DPI[kind]) for kind in self._kinds}
         self._bytes += len(images.get("svg", b""))
         width, height = (round(72 * each) for each in chart.get_size_inches())
-        self.pictures[stem] = Picture(stem, chart.reading, chart.alternative, (width, height), images)
+        # Where the figure before has said how to read it, there is room to say what this one shows.
+        repeated = any(each.caption == chart.reading for each in earlier)
+        caption = chart.finding if repeated else chart.reading
+        self.pictures[stem] = Picture(
+            stem, caption, f"{chart.title}. {chart.finding}", (width, height), images
+        )
         return self.pictures[stem]

@@ -26,8 +26,8 @@ class Item:
 @dataclass(frozen=True)
 class Items:
     items: Sequence[Item]
-    # findings, cautions, facts or plain.
-    kind: str = "plain"
+    # findings, verdicts, cautions or facts.
+    kind: str
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Code:
 @dataclass(frozen=True)
 class Picture:
     stem: str
-    reading: str
+    caption: str
     alternative: str
     # In points.
     size: tuple[int, int]

@@ -12,7 +12,7 @@ import numpy as np
 from yrep.checks.bounds import INCOMPATIBLE
 from yrep.errors import counted, listing
 from yrep.figures.statistics import EXTREME, is_extreme
-from yrep.figures.words import number, numbers, percent, shortened
+from yrep.figures.words import number, numbers, percent, shortened, span
 from yrep.pages.blocks import Item
 from yrep.results.result import FitResult, Result, StatisticValues
 
@@ -105,12 +105,13 @@ def of_row(result: Result, fit: FitResult, statistic: StatisticValues, row: Row)
     observed, *ends = numbers(row["observed"], *limits)
     detail = f"{name} {observed} in the data{', on average over the draws' * by_draw}"
     if len(ends) == 2:
-        detail += f"; the central 90% of the replicates give {' to '.join(dict.fromkeys(ends))}"
+        detail += f"; the central 90% of the replicates give {span(*ends)}"
     detail += "."
-    if row["p_calibrated"] is not None:
+    if row.get("p_calibrated") is not None:
         detail += f" The calibrated P(rep ≥ obs) is {number(row['p_calibrated'], 2)}."
     if (n_rows := len(fit.rows)) > 1 and is_extreme(row) and (row["p_adjusted"] or 0) >= EXTREME:
-        detail += f" Among {n_rows} comparisons, this may be chance: the adjusted p-value is {number(row['p_adjusted'], 2)}."
+        adjusted = number(row["p_adjusted"], 2)
+        detail += f" Among {n_rows} comparisons, this may be chance: the adjusted p-value is {adjusted}."
     return Finding(rank(row), f"{phrase}{group} {_position(row, fit, by_draw)}.", detail)
 
 
@@ -132,6 +133,8 @@ def of_calibration(fit: FitResult) -> Iterator[Finding]:
         rows = [row for row in table if row["variable"] == variable and row["p_value"] is not None]
         # The four levels are four chances of a small p-value.
         intervals = [row for row in rows if row["check"] == "coverage"]
+        notes = (rows[0]["note"] or "").split("; ") if rows else []
+        remarks = "".join(f" Note that {note}." for note in notes if "PITs" in note and "Pareto" not in note)
         worst = min(intervals, key=lambda row: row["p_value"], default=None)
         if worst and worst["p_value"] < EXTREME / len(intervals):
             kind = "miss too often" if worst["observed"] < worst["level"] else "are too wide"
@@ -140,13 +143,16 @@ def of_calibration(fit: FitResult) -> Iterator[Finding]:
                 f"they hold {percent(worst['observed'])} of the records."
             )
             yield Finding(
-                (worst["p_value"], 1), lead, f"The binomial test of that coverage gives {_p(worst)}."
+                (worst["p_value"], 1), lead, f"The binomial test of that coverage gives {_p(worst)}.{remarks}"
             )
+            remarks = ""
         for row in rows:
             if row["check"] == "uniformity" and row["p_value"] < EXTREME:
                 lead = f"the records of {variable} do not fall evenly through their predictive distributions."
                 yield Finding(
-                    (row["p_value"], 2), lead, f"The test that their PITs are uniform gives {_p(row)}."
+                    (row["p_value"], 2),
+                    lead,
+                    f"The test that their PITs are uniform gives {_p(row)}.{remarks}",
                 )
 
 
@@ -167,9 +173,8 @@ def of_bounds(result: Result) -> Iterator[Finding]:
         )
         among = f" for {len(at)} of {sizes[name]} records" if sizes[name] > 1 else ""
         widest = f"The widest gap, at {row['record']}," if sizes[name] > 1 else "The gap"
-        detail = "{} is {}: predicted {} to {}, and observed {} to {}.".format(
-            widest, number(row["gap"]), *limits
-        )
+        ranges = f"predicted {span(*limits[:2])}, and observed {span(*limits[2:])}"
+        detail = f"{widest} is {number(row['gap'])}: {ranges}."
         yield Finding(
             (0, -len(at)), f"the prediction of {name} is incompatible with the observation{among}.", detail
         )

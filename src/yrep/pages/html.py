@@ -68,7 +68,7 @@ def _figure(picture: Picture) -> str:
     tall = ' class="tall"' if height > 1.3 * width else ""
     return (
         f'<figure{tall}><img width="{width}" height="{height}" alt="{_text(picture.alternative)}" '
-        f'src="data:image/svg+xml;base64,{source}"><figcaption>{_text(picture.reading)}</figcaption></figure>\n'
+        f'src="data:image/svg+xml;base64,{source}"><figcaption>{_text(picture.caption)}</figcaption></figure>\n'
     )
 
 

@@ -30,7 +30,7 @@ def _block(block: Block, folder: str, kind: str) -> str:
         case Paragraph(text):
             return _text(text)
         case Items(items, style):
-            form = {"findings": "- **{}** {}", "facts": "- **{}:** {}"}.get(style, "- {} {}")
+            form = {"cautions": "- {} {}", "facts": "- **{}:** {}"}.get(style, "- **{}** {}")
             return "\n".join(form.format(_text(each.lead), _text(each.detail)).rstrip() for each in items)
         case Code(text, language, summary):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
@@ -39,7 +39,7 @@ def _block(block: Block, folder: str, kind: str) -> str:
         case Pictures(pictures):
             paths = (quote(f"{folder}/{each.stem}.{kind}", errors="surrogateescape") for each in pictures)
             return "\n\n".join(
-                f"![{_text(each.alternative)}]({path})\n\n{_text(each.reading)}"
+                f"![{_text(each.alternative)}]({path})\n\n{_text(each.caption)}"
                 for each, path in zip(pictures, paths, strict=True)
             )
         case Listing(caption, header, rows, numeric, _, notes):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from yrep.errors import counted, listing
+from yrep.figures.folds import is_folded
 from yrep.figures.words import shortened
 from yrep.pages.blocks import Block, Code, Item, Items, Paragraph
 from yrep.results.result import FitResult, Result
@@ -28,14 +29,16 @@ _MOST_VARIANTS, _MOST_INPUTS = 3, 8
 
 
 def _words(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "; ".join(f"{key}: {_words(each)}" for key, each in value.items())
-    return "; ".join(map(_words, value)) if isinstance(value, list | tuple) else str(value)
+    if isinstance(value, list | tuple):
+        return "; ".join(str(each).rstrip(".") for each in value) + "."
+    return str(value)
 
 
 def _facts(fit: FitResult) -> dict[str, str]:
     facts = {"Reference": fit.reference}
-    facts |= {title: _words(fit.account[key]) for key, title in _FACTS.items() if fit.account.get(key)}
+    lines = (f"{each['line']} ({each['reason']})" for each in fit.account.get("unverified", ()))
+    account = {**fit.account, "not_verified": [*fit.account.get("not_verified", ()), *lines]}
+    facts |= {title: _words(account[key]) for key, title in _FACTS.items() if account.get(key)}
     if found := fit.convergence:
         parts = [f"the largest R-hat is {found.r_hat:.3f}, for {found.worst}"] if found.r_hat else []
         parts += [counted(found.divergences, "divergence")] if found.divergences is not None else []
@@ -88,7 +91,7 @@ def _yaml(spec: Mapping[str, Any]) -> str:
 
 def method(result: Result) -> Iterator[Block]:
     record = result.record
-    facts = list(_account(result.fits))
+    facts = list(_account(result.fits[-1:] if is_folded(result) else result.fits))
     if inputs := record.get("inputs"):
         hashed = (
             f"{each['path']}" + (f" (SHA-256 {each['sha256'][:12]}…)" if "sha256" in each else "")
@@ -99,7 +102,13 @@ def method(result: Result) -> Iterator[Block]:
         shown = (
             f"{name} {versions[name]}" for name in ("yrep", "python", "numpy", "scipy") if name in versions
         )
-        facts.append(Item("Software", ", ".join(shown) + (f"; seed {record['seed']}" if result.fits else "")))
+        facts.append(
+            Item(
+                "Software",
+                ", ".join(shown)
+                + (f"; seed {record['seed']}" if result.check not in ("bounds", "compare") else ""),
+            )
+        )
     if facts:
         yield Items(facts, "facts")
     if command := record.get("command"):

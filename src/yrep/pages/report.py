@@ -2,79 +2,105 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import PurePath
 
 from yrep import figures
-from yrep.errors import counted
-from yrep.pages import findings, summary
+from yrep.errors import YrepError, counted
+from yrep.figures.folds import is_folded
+from yrep.pages import comparison, findings, summary
 from yrep.pages.album import Album
-from yrep.pages.blocks import Block, Heading, Paragraph
+from yrep.pages.blocks import Block, Heading, Items, Paragraph
 from yrep.pages.method import method
-from yrep.pages.selection import Section, sections
+from yrep.pages.selection import Drawing, Section, sections
 from yrep.pages.tables import listings
 from yrep.results.result import FitResult, Result
 
-# The fits whose figures are all drawn, and the rows of each table, shared among the results.
-MOST_FITS, MOST_ROWS = 4, 60
+# The fits whose figures are all drawn, the rows of each table, and the results with a section of their own.
+MOST_FITS, MOST_ROWS, MOST_SECTIONS = 4, 60, 50
 _MOST_BOUNDS = 24
 
 
-def blocks(results: Mapping[str, Result], album: Album, fits: Sequence[str] = ()) -> Iterator[Block]:
-    """`fits` names those to draw in full; by default, the most extreme."""
+def blocks(
+    results: Mapping[str, Result], compared: Result | YrepError | None, album: Album, fits: Sequence[str]
+) -> Iterator[Block]:
+    """`compared` is the comparison of the results, or why they have none. `fits` names those to draw in full."""
     yield Heading(summary.title(results), 1)
     first, *others = results.values()
     if not others and (description := summary.description(first)):
         yield Paragraph(description, aside=True)
     yield Heading("What stands out", 2)
+    comparisons = [
+        each for each in (compared, *results.values()) if isinstance(each, Result) and each.compare
+    ]
+    for each in comparisons:
+        yield Items(list(comparison.verdicts(each)), "verdicts")
     yield from summary.standing_out(results)
     yield from summary.cautions(results)
+    if isinstance(compared, YrepError):
+        yield Paragraph(f"The scores are not compared, since {compared.problem}.", aside=True)
+    elif compared is not None:
+        yield from album.blocks(comparison.section(compared), 2)
+        yield from listings(compared, MOST_ROWS)
     drawn = _drawn(results, fits)
-    for name, result in results.items():
+    names = sorted(results, key=lambda name: not any(id(fit) in drawn for fit in results[name].fits))
+    for name in sorted(names[:MOST_SECTIONS], key=list(results).index):
+        result = results[name]
         if others:
             yield Heading(name, 2)
             yield Paragraph(f"{summary.title({name: result})}. {summary.description(result)}", aside=True)
-        level, prefix = (3, name) if others else (2, "")
+        level, prefix = (3, PurePath(name).name) if others else (2, "")
         yield from _figures(result, [fit for fit in result.fits if id(fit) in drawn], album, level, prefix)
         yield Heading("Tables", level)
-        yield from listings(result, max(10, min(MOST_ROWS, 10 * MOST_ROWS // len(results))))
+        yield from listings(result, max(12, min(MOST_ROWS, 10 * MOST_ROWS // len(results))))
         yield Heading("How this was made", level)
         yield from method(result)
+    if len(results) > MOST_SECTIONS:
+        more = counted(len(results) - MOST_SECTIONS, "more result")
+        yield Paragraph(f"The findings at the top cover {more}, which have no section here.", aside=True)
+
+
+def _wholes(result: Result) -> Sequence[FitResult]:
+    """The fits that have figures of their own."""
+    return () if result.check == "compare" else result.fits[-1:] if is_folded(result) else result.fits
 
 
 def _drawn(results: Mapping[str, Result], names: Sequence[str]) -> set[int]:
-    candidates = [(result, fit) for result in results.values() for fit in result.fits]
-    if names:
-        return {id(fit) for _, fit in candidates if fit.fit in names}
-
-    def priority(result: Result, fit: FitResult) -> tuple[bool, tuple[float, float]]:
+    def extremity(fit: FitResult) -> tuple[float, float]:
         ranks = [*map(findings.rank, fit.rows), *(each.rank for each in findings.of_calibration(fit))]
-        return not (summary.is_folded(result) and fit is result.fits[-1]), min(ranks, default=(2, 0))
+        return min(ranks, default=(2, 0))
 
-    candidates = [
-        (result, fit) for result, fit in candidates if not summary.is_folded(result) or fit is result.fits[-1]
-    ]
-    return {id(fit) for _, fit in sorted(candidates, key=lambda each: priority(*each))[:MOST_FITS]}
+    if names:
+        return {id(fit) for result in results.values() for fit in result.fits if fit.fit in names}
+    candidates = [fit for result in results.values() for fit in _wholes(result)]
+    return set(map(id, sorted(candidates, key=extremity)[:MOST_FITS]))
 
 
 def _figures(
     result: Result, drawn: Sequence[FitResult], album: Album, level: int, prefix: str
 ) -> Iterator[Block]:
+    if result.compare:
+        yield from album.blocks(comparison.section(result), level, prefix)
+        return
     if names := list(dict.fromkeys(result.bounds.column("name"))):
-        drawings = [(f"ranges {name}", partial(figures.admissible_ranges, result, name)) for name in names]
+        ranges: list[Drawing] = [
+            (f"ranges {n}", partial(figures.admissible_ranges, result, n)) for n in names
+        ]
         more = [f"Not drawn: {counted(len(names) - _MOST_BOUNDS, 'more bound')}."] * (
             len(names) > _MOST_BOUNDS
         )
-        yield from album.blocks(Section("Ranges", drawings[:_MOST_BOUNDS], more), level, prefix)  # type: ignore[arg-type]
-    several = len(result.fits) > 1
-    if several and any(row["p_value"] is not None for fit in result.fits for row in fit.rows):
-        title = "All folds" if summary.is_folded(result) else "All fits"
+        yield from album.blocks(Section("Ranges", ranges[:_MOST_BOUNDS], more), level, prefix)
+    wholes = _wholes(result)
+    if len(result.fits) > 1 and any(row["p_value"] is not None for fit in result.fits for row in fit.rows):
+        title = "Statistics of the folds" if is_folded(result) else "All fits"
         yield from album.blocks(
             Section(title, [("overview", partial(figures.overview, result))]), level, prefix
         )
-    if len(drawn) < len(result.fits):
-        note = f"Drawn in full: {len(drawn)} of {counted(len(result.fits), 'fit')}. The report's --fit NAME chooses others."
-        yield Paragraph(note, aside=True)
+    if len(drawn) < len(wholes):
+        count = f"{len(drawn)} of {counted(len(wholes), 'fit')}"
+        yield Paragraph(f"Figures are drawn for {count}. The report's --fit NAME chooses others.", aside=True)
     for fit in drawn:
-        if several:
+        named = len(wholes) > 1 or len(drawn) > 1 or fit is not wholes[0]
+        if named:
             yield Heading(fit.fit or "A fit in memory", level)
         for section in sections(result, fit):
-            yield from album.blocks(section, level + several, f"{prefix} {fit.fit * several}")
+            yield from album.blocks(section, level + named, f"{prefix} {PurePath(fit.fit).stem * named}")

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
+import numpy as np
+
 from yrep import figures
 from yrep.errors import counted
 from yrep.figures.groups import MOST_ROWS
@@ -74,9 +76,7 @@ def _distribution(subject: Subject) -> Iterator[Drawing]:
     elif subject.type == "continuous":
         draws = [figures.density, figures.ecdf] if subject.sides.shape[1] >= 5 else [figures.ecdf]
     # The density of a mixture of events and limits is not worth drawing.
-    if any(
-        each is not None and each.any() for each in (subject.kept.censored, subject.kept.replicates_censored)
-    ):
+    if subject.is_censored:
         draws = [figures.survival, *(each for each in draws if each is not figures.density)]
     yield from (_drawing(draw, subject, facets=False) for draw in draws)
     if subject.design.facets:
@@ -92,7 +92,11 @@ def _predictions(subject: Subject) -> Iterator[Drawing]:
     elif has_intervals and (n_records <= MOST_ROWS or not design.predictors):
         yield _drawing(figures.intervals, subject)
     elif has_intervals:
-        yield _drawing(figures.intervals, subject, next(iter(design.predictors)))
+        yield _drawing(
+            figures.intervals,
+            subject,
+            max(design.predictors, key=lambda name: len(np.unique(design.predictors[name]))),
+        )
     if n_records > MOST_ROWS and subject.type != "categorical":
         yield from (_drawing(figures.quantile_bands, subject, name) for name in design.predictors)
 
@@ -123,7 +127,7 @@ def _calibration(subject: Subject) -> Iterator[Drawing]:
 
 def _lacking_predictors(subject: Subject) -> Iterator[str]:
     if subject.kept and not subject.design.predictors:
-        yield "To draw the outcome along a predictor, name its column in the spec under plots: predictors."
+        yield "To draw the outcome along a column, name it in the spec: plots: {predictors: [NAME]}."
 
 
 def _lacking_calibration(subject: Subject) -> Iterator[str]:

@@ -1,16 +1,20 @@
 """The top of a report: what was checked, what stands out, and what to be careful of."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import count
 
 from yrep.checks.bounds import INCOMPATIBLE
 from yrep.errors import counted, listing
+from yrep.figures.comparisons import score_name
+from yrep.figures.folds import is_folded
 from yrep.figures.statistics import EXTREME
 from yrep.figures.words import number, shortened
 from yrep.pages import findings
 from yrep.pages.blocks import Block, Item, Items, Paragraph
 from yrep.results.result import FitResult, Result
 
-MOST_FINDINGS, MOST_CAUTIONS = 7, 8
+MOST_FINDINGS, MOST_CAUTIONS, _EACH_FIT = 7, 8, 2
 _CHECKS = {
     "posterior": "Posterior predictive check",
     "prior": "Prior predictive check",
@@ -25,7 +29,8 @@ _CHECKS = {
 _LIMITS = {
     "posterior": "A posterior predictive check uses the data twice, so its p-values are not uniform under the model, "
     "and a statistic that the model fits directly can hardly show a misfit.",
-    "prior": "Data outside the prior replicates show a conflict with the prior or the model; a wide prior covers almost any data.",
+    "prior": "Data outside the prior replicates conflict with the prior or the model, but a wide prior covers "
+    "almost any data.",
     "bounds": "Ranges that overlap prove nothing.",
 }
 
@@ -35,8 +40,8 @@ def title(results: Mapping[str, Result]) -> str:
     if others:
         return f"Predictive checks of {listing((shortened(name, 40) for name in results), 3)}"
     names = [fit.fit for fit in result.fits]
-    if is_folded(result):
-        names = names[-1:]
+    if is_folded(result) or result.check == "compare":
+        names = names[-1:] if is_folded(result) else []
     subject = (
         counted(len(names), "fit")
         if len(names) > 1
@@ -45,23 +50,20 @@ def title(results: Mapping[str, Result]) -> str:
     return _CHECKS.get(result.check, "Predictive check") + (f" of {subject}" if subject else "")
 
 
-def is_folded(result: Result) -> bool:
-    """Whether the last fit stands for all the others, which are its folds."""
-    return len(result.fits) > 1 and any(result.fits[-1].tables.get("pointwise", result.bounds).column("fold"))
-
-
 def description(result: Result) -> str:
-    if len(result.fits) != 1:
+    if len(result.fits) != 1 and not is_folded(result):
         return ""
-    (fit,) = result.fits
+    fit = result.fits[-1]
     outcomes = listing(f"{name} ({counted(n, 'record')})" for name, n in fit.n_records.items())
-    return f"Outcome: {outcomes}. Reference: {fit.reference}" + (
-        f"; {len(fit.chains)} in all." if len(fit.chains) else "."
-    )
+    total = f"; {len(fit.chains)} in all" if fit.statistics and fit.weights is None else ""
+    folds = f", in {counted(len(result.fits) - 1, 'fold')}" * is_folded(result)
+    return f"Outcome: {outcomes}{folds}. Reference: {fit.reference}{total}."
 
 
 def _source(name: str, results: Mapping[str, Result], fit: FitResult | None = None) -> str:
-    parts = [name] * (len(results) > 1) + ([fit.fit] if fit and len(results[name].fits) > 1 else [])
+    fits = results[name].fits
+    is_whole = fit and fit is fits[-1] and is_folded(results[name])
+    parts = [name] * (len(results) > 1) + ([fit.fit] if fit and len(fits) > 1 and not is_whole else [])
     return ", ".join(shortened(each, 60) for each in parts)
 
 
@@ -69,22 +71,37 @@ def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
     found = []
     for name, result in results.items():
         found += [(each, _source(name, results)) for each in findings.of_bounds(result)]
-        found += [
-            (each, _source(name, results, fit))
-            for fit in result.fits
-            for each in findings.of_fit(result, fit)
-        ]
+        for fit in result.fits:
+            found += [(each, _source(name, results, fit)) for each in findings.of_fit(result, fit)]
     found.sort(key=lambda each: each[0].rank)
+    # One fit's many findings must not hide another's worst.
+    turns = defaultdict[str, Iterator[int]](count)
+    shown = sorted(found, key=lambda each: next(turns[each[1]]) >= _EACH_FIT)[:MOST_FINDINGS]
+    shown.sort(key=lambda each: each[0].rank)
     if found:
-        yield Items([finding.item(source) for finding, source in found[:MOST_FINDINGS]], "findings")
+        yield Items([finding.item(source) for finding, source in shown], "findings")
     else:
         yield from _nothing_extreme(results)
-    closing = [f"The tables have {len(found) - MOST_FINDINGS} more, less extreme."] * (
-        len(found) > MOST_FINDINGS
-    )
+    scores = [row for result in results.values() if result.check != "compare" for row in result.scores]
+    if scores and len({row["fit"] for row in scores}) == len(results) == 1:
+        totals = listing(map(_total, scores), 4)
+        yield Paragraph(
+            f"The totals are: {totals}. They mean little until they are compared with another model's."
+        )
+    closing = [f"The tables have {len(found) - MOST_FINDINGS} more."] * (len(found) > MOST_FINDINGS)
+    if (n_fits := sum(bool(fit.statistics) for each in results.values() for fit in each.fits)) > 1 and found:
+        closing.append(
+            f"Each fit's p-values are adjusted alone, and among {n_fits} some may be small by chance."
+        )
     closing.append("A check can show where a model fails, and never that it is right.")
     closing += dict.fromkeys(_LIMITS[each.check] for each in results.values() if each.check in _LIMITS)
     yield Paragraph(" ".join(closing), aside=True)
+
+
+def _total(row: findings.Row) -> str:
+    error = "" if row["se"] is None else f" (standard error {number(row['se'], 2)})"
+    total = "undefined" if row["total"] is None else number(row["total"], 5)
+    return f"{score_name(row)} of {row['variable']} {total}{error}"
 
 
 def _nothing_extreme(results: Mapping[str, Result]) -> Iterator[Block]:
@@ -133,12 +150,11 @@ def cautions(results: Mapping[str, Result]) -> Iterator[Block]:
             sources.setdefault(
                 f"missing values leave {counted(open_rows, 'record')} without a verdict", []
             ).append(_source(name, results))
-        for fit in result.fits:
+        for fit in result.fits[-1:] if is_folded(result) else result.fits:
             for note in findings.cautions(fit):
                 sources.setdefault(shortened(note, 400), []).append(_source(name, results, fit))
     items += [
-        Item(f"Caution: {note}.", f"In {listing(names, 4)}." if any(names) else "")
-        for note, names in sources.items()
+        Item(f"Caution{f' for {listing(names, 4)}' * any(names)}: {note}.") for note, names in sources.items()
     ]
     if items:
         more = len(items) - MOST_CAUTIONS

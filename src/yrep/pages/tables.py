@@ -7,7 +7,7 @@ import numpy as np
 
 from yrep.checks.bounds import INCOMPATIBLE
 from yrep.figures.statistics import EXTREME, is_extreme
-from yrep.figures.words import number, numbers, percent, shortened, upper_tail
+from yrep.figures.words import number, numbers, percent, shortened, span, upper_tail
 from yrep.pages.blocks import Listing
 from yrep.pages.findings import Row, definition, rank
 from yrep.results.result import Result
@@ -34,7 +34,9 @@ def _number(name: str, title: str, digits: int = 3) -> Column:
 
 def _probability(name: str, title: str) -> Column:
     def cell(row: Row) -> str:
-        return "" if row[name] is None else "< 0.0001" if row[name] < 1e-4 else number(row[name], 2)
+        if (p := row[name]) is None:
+            return ""
+        return "< 0.0001" if p < 1e-4 else "> 0.99" if p > 0.995 else number(p, 2)
 
     return Column(title, cell)
 
@@ -46,9 +48,11 @@ def _together(row: Row, *names: str) -> dict[str, str]:
 
 
 def _span(title: str, low: str, high: str, *others: str) -> Column:
-    return Column(
-        title, lambda row: " to ".join(filter(None, map(_together(row, low, high, *others).get, (low, high))))
-    )
+    def cell(row: Row) -> str:
+        texts = _together(row, low, high, *others)
+        return span(texts[low] or "?", texts[high] or "?") if texts[low] or texts[high] else ""
+
+    return Column(title, cell)
 
 
 def _listing(
@@ -87,10 +91,11 @@ def _listing(
         for each, texts in cells.items()
         if any(texts) and not (each.if_varied and len(set(table.column(each.title))) == 1)
     ]
+    named = max(i for i, each in enumerate(shown) if not i or not any(c.numeric for c in shown[: i + 1]))
     flags = [marked(row) for row in rows]
     body = [[cells[each][i] for each in shown] for i in range(len(rows))]
     for texts, flag in zip(body, flags, strict=True):
-        texts[0] += " *" * flag
+        texts[named] += "*" * flag
     notes += [f"[{n}] {shortened(note, 400)}" for note, n in footnotes.items() if n <= _MOST_NOTES]
     return Listing(
         caption, [each.title for each in shown], body, [each.numeric for each in shown], flags, notes
@@ -111,10 +116,10 @@ def _pvalues(result: Result, table: Table, most: int) -> Listing:
     columns = [
         *(_label("fit", True), _label("variable", True), _label("statistic"), _label("group")),
         Column("observed", lambda row: _together(row, "observed", "rep_q05", "rep_q95")["observed"]),
-        _span("replicates, 5% to 95%", "rep_q05", "rep_q95", "observed"),
+        _span("central 90% of replicates", "rep_q05", "rep_q95", "observed"),
         *(
-            Column("P(rep ≥ obs)", upper),
-            Column("P(rep ≤ obs)", lower),
+            Column("P(rep≥obs)", upper),
+            Column("P(rep≤obs)", lower),
             _number("mcse", "Monte Carlo error", 1),
         ),
         *(_number("p_adjusted", "two-sided, adjusted", 2), _number("p_calibrated", "calibrated", 2)),
@@ -163,7 +168,7 @@ def _compare(result: Result, table: Table, most: int) -> Listing:
     columns = [
         *(_label("fit"), _label("score"), _label("scope"), _number("total", "total", 5)),
         *(_number("diff", "difference from the best"), _number("se_diff", "its standard error", 2)),
-        *(_number("p_worse", "P(worse)"), Column("stacking weight", lambda row: _weight(row["weight"]))),
+        *(_probability("p_worse", "P(worse)"), Column("stacking weight", lambda row: _weight(row["weight"]))),
     ]
     return _listing("Comparison", table, columns, most)
 

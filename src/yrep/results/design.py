@@ -26,7 +26,8 @@ MOST_LEVELS = 12
 _MOST_EXAMINED = 30
 # Figures label the records one by one only where they are few.
 _MOST_IDS = 1000
-_INDEX = re.compile(r"(?i)(^|_)(idx?|index)$")
+_INDEX = re.compile(r"(?i)(^|_)(idx?|index|record|row|obs)$")
+_NAMED = ("predictors", "facets", "series")
 _TYPES = {"ordered_logistic": "ordinal", "categorical": "categorical", "bernoulli": "ordinal"}
 
 
@@ -42,16 +43,15 @@ class Design:
     time: str = ""
     predictors: Mapping[str, Array] = field(default_factory=dict)
     facets: Mapping[str, Array] = field(default_factory=dict)
-    series: Array | None = None
+    series: Mapping[str, Array] = field(default_factory=dict)
     ids: Array | None = None
     # How many records each row stands for.
     weights: Floats | None = None
 
     def write(self, group: Any, records: Axis) -> None:
         """Columns are numbered, since their names may be anything, and text is stored as codes."""
-        columns = [("predictors", name, values) for name, values in self.predictors.items()]
-        columns += [("facets", name, values) for name, values in self.facets.items()]
-        columns += [(role, "", getattr(self, role)) for role in ("series", "ids", "weights")]
+        columns = [(role, name, each) for role in _NAMED for name, each in getattr(self, role).items()]
+        columns += [(role, "", getattr(self, role)) for role in ("ids", "weights")]
         described: list[dict[str, Any]] = []
         for role, name, values in columns:
             if values is None:
@@ -70,7 +70,7 @@ class Design:
         if "design" not in group.ncattrs():
             return cls()
         about = json.loads(group.getncattr("design"))
-        fields: dict[str, Any] = {"predictors": {}, "facets": {}}
+        fields: dict[str, Any] = {role: {} for role in _NAMED}
         for number, column in enumerate(about["columns"], 1):
             values = group[f"column_{number}"][...]
             if "labels" in column:
@@ -101,7 +101,7 @@ def design_of(outcome: Outcome, scope: OutcomeScope | None, spec: Spec) -> Desig
         time if time in predictors else "",
         {name: _as_dates(values) for name, values in predictors.items()},
         found(spec.plots.facets),
-        joined(found(spec.series)),
+        found(spec.series),
         ids if outcome.records.size <= _MOST_IDS else None,
         scope.weights if scope else None,
     )
@@ -145,8 +145,12 @@ def _likely_predictors(
     columns = outcome.columns
     taken = {time, spec.weights, *columns.outcomes, *spec.id, *spec.series, *spec.plots.facets}
     taken |= {*getattr(scope, "markers", ()), *(p.name for p in outcome.records.parts if p.numbered)}
-    names = dict.fromkeys([*(column.name for column in columns.used()), *columns.names()])
-    names = {name: None for name in names if name and name not in taken and not _INDEX.search(name)}
+    known = columns.names()
+    in_model = [
+        each.name for line in spec.model.values() for each in line.right.names() if each.name in known
+    ]
+    ranked = dict.fromkeys([*in_model, *(column.name for column in columns.used()), *known])
+    names = (name for name in ranked if name and name not in taken and not _INDEX.search(name))
     # Two values make a poor axis, so such columns come last.
     binary = []
     for name in islice(names, _MOST_EXAMINED):
