@@ -227,6 +227,9 @@ def test_censoring_moves_with_the_value():
     found = row(data, "sum(y * g * (not censored))", "values", recording=[{"censor": {"event": "seen"}}])
     events = np.multiply(data["y"], data["seen"])
     close(tails(found), brute(itertools.permutations(events), None, lambda v: v[:3].sum(), events))
+    spec = {"conditional": {"given": "values"}, "recording": [{"censor": {"event": "seen"}}]}
+    with refused("before censoring"):
+        yrep.conditional(spec=spec, data=data, pointwise=True)
 
 
 def regression_data(n=12):

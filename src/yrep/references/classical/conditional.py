@@ -11,7 +11,7 @@ from yrep.inputs.finding import POSTERIOR, Finder
 from yrep.inputs.outcomes import Outcome
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats
-from yrep.language.terms import Input, Role, Substitution, Term, computed
+from yrep.language.terms import Input, Role, Term, computed
 from yrep.model.drawing import stream
 from yrep.model.setting import Setting, expanded_setting
 from yrep.references.classical.conditions import Conditioned
@@ -86,7 +86,7 @@ class Conditional(Null):
             },
             supply=self._supply(),
             scopes=[scope],
-            replicated=Substitution(self._sides(drawn).get),
+            replicated=self._replicated(drawn),
             saved=[(scope.outcome, scope.leaf(scope.outcome))],
             n_records={outcome.name: outcome.records.size},
             outcome_notes={},

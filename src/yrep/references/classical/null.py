@@ -64,6 +64,17 @@ class Null(ABC):
         n_rep = self.spec.n_rep or (n_draws if n_draws > 1 else None)
         return supply_for(self.outcomes, {}, (), replace(self.spec, n_rep=n_rep))
 
+    def _replicated(self, values: Term) -> Substitution:
+        sides = self._sides(values)
+
+        def replacement(source: Input) -> Term | None:
+            if source.role == "unrecorded" and source not in sides:
+                problem = f"permuted records do not say what `{source.name}` was before censoring"
+                raise YrepError(problem, "Leave out --pointwise.")
+            return sides.get(source)
+
+        return Substitution(replacement)
+
     def _at_point(self, reference: Reference) -> Reference:
         return replace(
             reference,
@@ -111,7 +122,7 @@ class Null(ABC):
             yield None, MOST_VALUES
 
     def _reference_of(self, enumeration: Enumeration, pooled: bool) -> Reference:
-        sides = Substitution(self._sides(supplied(ENUMERATED, (Axis("value", self.n_records),))).get)
+        sides = self._replicated(supplied(ENUMERATED, (Axis("value", self.n_records),)))
         how = "Nothing: every possible data set is counted, with its probability."
         if pooled:
             how += " Those that the statistics cannot tell apart are counted together."
