@@ -219,7 +219,8 @@ def _netcdf(path: Path) -> Table:
         for group in ("", "constant_data", "observed_data"):
             for name, variable in fit.data(group).items():
                 columns[name] = Column.of(variable, str(path))
-                _ = columns[name].values
+                # The file is closed before any column, or any copy of one, is used.
+                columns[name].read = partial(np.asarray, variable.load())
     if not columns:
         raise YrepError("the file holds no data", "Give variables without a draw dimension.")
     return Table(str(path), columns)

@@ -66,15 +66,7 @@ def _values(variable: Any) -> Array:
     values = np.asarray(variable.values)
     if values.dtype.kind in "cV":
         raise ValueError(f"NetCDF cannot hold values of the type {values.dtype}")
-    # netCDF4 warns of a type that states its byte order, even the native one.
-    plain = (
-        object
-        if values.dtype.kind in "TU"
-        else values.dtype.name
-        if values.dtype.kind in "iuf"
-        else values.dtype
-    )
-    return decode(values.astype(plain), {})
+    return decode(values.astype(object) if values.dtype.kind in "TU" else values, {})
 
 
 def _tile(variable: Any) -> tuple[int, ...]:
