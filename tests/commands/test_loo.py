@@ -123,6 +123,14 @@ def test_stans_names_find_their_outcome():
         yrep.loo(fit)
 
 
+def test_labels_that_repeat_do_not_merge_records():
+    fit = normal_fit(i=np.arange(30) // 2)
+    with refused("more than one record of `y` has the i 0, 1"):
+        yrep.loo(fit, spec={"id": "i"})
+    fit = {name: each.assign_coords(obs=np.repeat(list("abc"), 10)) for name, each in fit.items()}
+    assert total(yrep.loo(fit))["n_units"] == 30
+
+
 def test_records_are_paired_by_label():
     fit, order = normal_fit(), np.random.default_rng(2).permutation(30)
     fit = {name: each.assign_coords(obs=100 + np.arange(30)) for name, each in fit.items()}

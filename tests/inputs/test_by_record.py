@@ -18,6 +18,7 @@ VALUES = np.random.default_rng(0).normal(size=tuple(SIZES.values()))
 def small_bands(monkeypatch):
     monkeypatch.setattr(by_record, "BAND_BYTES", 20_000)
     monkeypatch.setattr(by_record, "MAX_BAND_BYTES", 30_000)
+    monkeypatch.setattr(by_record, "_SLAB_VALUES", 1500)
     monkeypatch.setattr(by_record, "SHORTEST_RUN", 64)
     monkeypatch.setattr(stores, "SHORTEST_RUN", 64)
     monkeypatch.setattr(stores, "_PIECE_BYTES", 5000)
@@ -47,6 +48,7 @@ def gathered(source, jobs=2):
         (("chain", "draw", "a", "b"), None, False),
         (("chain", "draw", "a", "b"), (1, 7, 5, 2), False),
         (("chain", "draw", "a", "b"), (1, 1, 101, 3), True),
+        (("chain", "draw", "a", "b"), (2, 7, 50, 2), True),
         (("a", "b", "chain", "draw"), None, False),
         (("draw", "chain", "a", "b"), None, True),
         (("a", "draw", "b", "chain"), (4, 30, 3, 1), False),

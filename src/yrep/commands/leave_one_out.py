@@ -17,7 +17,7 @@ from yrep.results.result import FitResult, Result
 from yrep.spec.spec import Spec, load_spec
 
 # Options of the checks that compare statistics.
-NOT_TAKEN = ("statistics", "fail_below", "save_replicates")
+_NOT_TAKEN = ("statistics", "fail_below", "save_replicates")
 
 
 class LooOptions(Options, total=False):
@@ -34,7 +34,7 @@ def loo(*fits: Any, **options: Unpack[LooOptions]) -> Result:
     `account["loo"]` has p_loo and the other diagnostics. With `pointwise=False` and no `out`, the replicates
     are not read, and only the scores are filled in.
     """
-    if given := [name for name in NOT_TAKEN if options.get(name)]:
+    if given := [name for name in _NOT_TAKEN if options.get(name)]:
         raise YrepError(
             f"loo compares no statistics, so it takes no `{given[0]}`", "Use `posterior` for that."
         )

@@ -19,7 +19,7 @@ from yrep.errors import YrepError
 from yrep.inputs.decoding import decode_floats
 from yrep.inputs.stores import SHORTEST_RUN, read_into
 from yrep.inputs.streaming import DrawReader, read_rows
-from yrep.inputs.variables import ArrayStore, Variable, whole
+from yrep.inputs.variables import ArrayStore, Box, Variable, pieces, whole
 from yrep.language.arrays import Array, Floats, Ints
 
 R = TypeVar("R")
@@ -29,6 +29,8 @@ BAND_BYTES = 24 << 20
 MAX_BAND_BYTES = 56 << 20
 # A transpose that takes this many draws at a time stays in the processor's cache.
 _TILE_DRAWS = 256
+# A chunk that is being copied is held packed, inflated, unshuffled and in place.
+_SLAB_VALUES, _SLABS_ALIVE = 1 << 20, 4
 
 
 class ByRecord:
@@ -78,18 +80,25 @@ class Spool(ByRecord):
             self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the spool)
         weakref.finalize(self, self._file.close)
 
-    def write(self, first_draw: int, values: Array) -> None:
-        """`values` is (draws, records), from `first_draw` on."""
+    def write(self, first_draw: int, values: Array, first_record: int = 0) -> None:
+        """`values` is (draws, records), from `first_draw` and `first_record` on."""
+        end = first_record + values.shape[1]
         if self._memory is not None:
-            self._memory[first_draw : first_draw + len(values)] = values
+            self._memory[first_draw : first_draw + len(values), first_record:end] = values
             return
         with self._scratch_space():
-            for start in range(0, self.n_records, self.band):
-                tile = np.ascontiguousarray(values[:, start : start + self.band], np.float64)
-                data, offset = tile.data.cast("B"), 8 * (start * self.n_draws + first_draw * tile.shape[1])
-                while data.nbytes:
-                    done = os.pwrite(self._file.fileno(), data, offset)
-                    data, offset = data[done:], offset + done
+            for start in range(first_record - first_record % self.band, end, self.band):
+                width, skipped = min(self.band, self.n_records - start), max(0, first_record - start)
+                part = values[:, start + skipped - first_record : start + width - first_record]
+                tile = np.ascontiguousarray(part, np.float64)
+                offset = start * self.n_draws + first_draw * width + skipped
+                for i, run in enumerate([tile] if tile.shape[1] == width else tile):
+                    self._write_at(8 * (offset + i * width), run.data.cast("B"))
+
+    def _write_at(self, offset: int, data: memoryview) -> None:
+        while data.nbytes:
+            done = os.pwrite(self._file.fileno(), data, offset)
+            data, offset = data[done:], offset + done
 
     def _columns(self, start: int, stop: int) -> Array:
         if self._memory is not None:
@@ -188,6 +197,8 @@ def stored_by_record(
         return InMemory(values, draws, records, variable.attrs)
     if records is None and (band := _direct_band(variable)):
         return _InFile(variable, draws, band)
+    if draws is None and records is None and store.chunks and variable.value_dims:
+        return _spooled_by_chunk(variable, store.chunks, jobs)
     return _spooled(variable, np.arange(variable.n_draws) if draws is None else draws, records, jobs)
 
 
@@ -206,6 +217,27 @@ def _direct_band(variable: Variable) -> int:
     band = least * max(1, BAND_BYTES // (least * record_bytes))
     too_thin = not store.chunks and band * store.dtype.itemsize < SHORTEST_RUN
     return 0 if too_thin or band * record_bytes > MAX_BAND_BYTES else band
+
+
+def _spooled_by_chunk(variable: Variable, chunks: tuple[int, ...], jobs: int | None) -> Spool:
+    """This holds no band of whole draws, which for a large variable is most of the budget."""
+    store, (first, *others), draw = variable.store, variable.value_dims, variable.draw_dims[-1]
+    slab = [store.shape[i] if i in others else min(n, store.shape[i]) for i, n in enumerate(chunks)]
+    # Tall slabs make long writes.
+    slab[draw] *= max(1, _SLAB_VALUES // math.prod(slab))
+    spool, inner = Spool(variable.n_draws, variable.width), variable.width // store.shape[first]
+    numbers = np.arange(variable.n_draws).reshape([store.shape[i] for i in variable.draw_dims])
+
+    def copy(box: Box) -> None:
+        chains = np.atleast_2d(numbers[tuple(box[i] for i in variable.draw_dims)])
+        raw = store.read(box).transpose(variable.draw_dims + variable.value_dims)
+        for draws, values in zip(chains, raw.reshape(*chains.shape, -1), strict=True):
+            spool.write(int(draws[0]), decode_floats(values, variable.attrs), box[first].start * inner)
+
+    boxes = [box for box, _ in pieces(whole(store.shape), tuple(slab))]
+    most = default_jobs(0, _SLABS_ALIVE * 8 * math.prod(slab))
+    map_blocks(copy, boxes, lambda box, nothing: None, min(jobs or most, most))
+    return spool
 
 
 def _spooled(variable: Variable, draws: Ints, records: Ints | None, jobs: int | None) -> Spool:

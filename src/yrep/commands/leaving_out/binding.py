@@ -77,6 +77,11 @@ class BoundFit:
     def n_draws(self) -> int:
         return len(self.supply.chains)
 
+    def for_one_pass(self, supply: Supply) -> Supply:
+        """A supply keeps the band of chunks that it last read, so each pass has one that goes when it ends."""
+        spec = self.spec if supply is self.supply else replace(self.spec, draw_stride=self._stride)
+        return Supply(supply.leader, supply.chosen, self.outcomes, supply.parameters, spec)
+
     def replicates(self) -> Replicates | None:
         """Of the outcomes that have them. The log score does not, so `lacking` only notes why others do not."""
         spec, notes = self.spec, {}

@@ -179,6 +179,7 @@ class Leaving:
         if self.replicates is None or not wanted:
             return predictions, result
         reference, taps = self.replicates.reference, []
+        reference = replace(reference, supply=bound.for_one_pass(reference.supply))
         for scope in reference.scopes:
             if any(outcome.name == scope.outcome.name for outcome, _ in reference.saved):
                 predictions[scope.outcome.name], own = predictions_of(reference, scope, spec, settings.jobs)

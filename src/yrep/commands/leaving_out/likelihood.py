@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from yrep.checks.predictions import record_ids
-from yrep.errors import YrepError
+from yrep.errors import YrepError, listing
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
@@ -64,11 +64,18 @@ class Likelihood:
     @property
     def labels(self) -> Array:
         scope, parts = self.scope, self.units.parts
-        if not self.is_vector or scope.spec.id:
-            return self.by_unit(record_ids(scope.columns, scope.spec), "the `id`")
-        if all(part.numbered for part in parts):
-            return np.arange(self.units.size).astype(str)
-        return labels.joined([part.coordinate[self.units.positions(i)] for i, part in enumerate(parts)])
+        if scope.spec.id or not self.is_vector:
+            found = self.by_unit(record_ids(scope.columns, scope.spec), "the `id`")
+        else:
+            found = labels.joined([part.coordinate[self.units.positions(i)] for i, part in enumerate(parts)])
+        if not (twice := labels.repeated(found)).size:
+            return found
+        if scope.spec.id:
+            problem = (
+                f"more than one record of `{self.name}` has the {'/'.join(scope.spec.id)} {listing(twice)}"
+            )
+            raise YrepError(problem, "Name columns that tell them apart.", where=scope.spec.where("id"))
+        return np.arange(self.units.size).astype(str)
 
     def noting(self, note: str) -> "Likelihood":
         return replace(self, notes=(*self.notes, note))

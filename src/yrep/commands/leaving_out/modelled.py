@@ -53,7 +53,11 @@ def with_model(
 
 def _modelled(setting: Setting, name: str, supply: Supply) -> Likelihood:
     distribution = setting.model.law(name)[1]
-    term = setting.on_data(record_density(setting, name))
+    try:
+        term = setting.on_data(record_density(setting, name))
+    except YrepError as error:
+        error.remedy = "A log score needs it. Without `model:`, loo scores the stored log-likelihood."
+        raise
     found = laid_over(setting.model.scopes[name], term, np.arange(axis_tools.size(term.axes)))
     found = replace(
         found, has_density=has_density(setting, name, supply), looks_back=bool(distribution.reach)

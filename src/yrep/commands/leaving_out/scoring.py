@@ -61,7 +61,7 @@ def remarks(parts: Sequence[Estimated], variable: str = "") -> list[str]:
     notes = [f"p_loo{variable and f' of {variable}'} is {found['p_loo']:.3g}"]
     noun = "group" if parts[0].units.by else "record"
     if refitted := found["refitted"]:
-        notes.append(f"refitted without each of {counted(len(refitted), noun)} ({listing(refitted, 4)})")
+        notes.append(f"by refitting for {counted(len(refitted), noun)} ({listing(refitted, 4)})")
     constant = [part.units.labels[part.importance.constant] for part in parts]
     if n := sum(map(len, constant)):
         shown = listing(np.concatenate(constant), 4)
@@ -82,6 +82,9 @@ def evaluation_of(
     (likelihood,), (codes,) = units.likelihoods, units.codes
     terms = likelihood.unit_of[predictions.records]
     of_record, in_blocks = codes[terms], estimated.scope == "joint"
+    if not spec.id and labels.repeated(predictions.ids).size:
+        # A coordinate that repeats does not tell the records apart.
+        predictions = replace(predictions, ids=np.arange(len(terms)).astype(str))
     unit_labels = np.strings.add(prefix, units.labels[of_record] if in_blocks else predictions.ids)
     blocks = None
     if in_blocks:
@@ -98,33 +101,38 @@ def evaluation_of(
     elpd, k_of_record = (
         each if in_order else each[of_record] for each in (importance.elpd, importance.pareto_k)
     )
+    scored = likelihood.scored[terms]
     if predictions.observed is None:
         evaluation = _without_data(predictions, blocks, unit_labels, elpd, importance, spec)
     else:
         log = LogScores(None, importance.elpd) if in_blocks else LogScores(elpd)
+        log = replace(log, has_density=_has_density(likelihood, predictions))
+        masked = replace(predictions, observed=np.where(scored, predictions.observed, np.nan))
         try:
             evaluation = evaluate(
-                replace(
-                    predictions, observed=np.where(likelihood.scored[terms], predictions.observed, np.nan)
-                ),
-                unit_labels,
-                spec,
-                jobs,
-                log=replace(log, has_density=_has_density(likelihood, predictions)),
-                blocks=blocks,
-                weighting=weighting,
+                masked, unit_labels, spec, jobs, log=log, blocks=blocks, weighting=weighting
             )
         finally:
+            # Its message says more than that a score is NaN.
             importance.refuse_faults()
-        if (predictions.present & ~likelihood.scored[terms]).any():
-            evaluation.parts[0]["observed"] = (
-                Scale(spec.scale, predictions).observed if spec.scale else predictions.observed
-            )
-    evaluation.parts[0]["pareto_k"] = np.where(likelihood.scored[terms], k_of_record, np.nan)
+        if (predictions.present & ~scored).any():
+            _unmask(evaluation, predictions, spec)
+    evaluation.parts[0]["pareto_k"] = np.where(scored, k_of_record, np.nan)
     for own in evaluation.notes.values():
         own += likelihood.notes
     evaluation.notes[likelihood.name, "log", estimated.scope] += notes
     return evaluation
+
+
+def _unmask(evaluation: Evaluation, predictions: Predictions, spec: Spec) -> None:
+    """A record that is not scored, as at the start of a series, is not missing for that."""
+    scale = Scale(spec.scale, predictions) if spec.scale else None
+    evaluation.parts[0]["observed"] = scale.observed if scale else predictions.observed
+    n_missing = int((~predictions.present).sum())
+    for (_, _, scope), notes in evaluation.notes.items():
+        if scope == "joint":
+            notes[:] = [note for note in notes if "missing outcome" not in note]
+            notes += [f"{counted(n_missing, 'missing outcome')} not scored"] * bool(n_missing)
 
 
 def _has_density(likelihood: Likelihood, predictions: Predictions) -> Any:

@@ -111,7 +111,7 @@ def sampler(
 
 def _summed(bound: BoundFit, units: Units, target: bool, jobs: int | None) -> ByRecord:
     """The terms of each unit added up, a block of draws at a time."""
-    supply, n_units = bound.supply, len(units.labels)
+    supply, n_units = bound.for_one_pass(bound.supply), len(units.labels)
     program = Program([(target and each.target) or each.fitted for each in units.likelihoods])
     adders = [_adder(each, codes, units) for each, codes in zip(units.likelihoods, units.codes, strict=True)]
     supply.prepare(program.inputs)
