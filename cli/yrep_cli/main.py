@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 
+from yrep.engine.machine import ONE_BLAS_THREAD
 from yrep.errors import YrepError
 from yrep_cli.streams import BAD_INPUT, report_error
 
@@ -12,9 +13,7 @@ INTERNAL_ERROR = 70
 
 
 def main() -> None:
-    # Workers are threads already, and BLAS reads these as NumPy loads.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[variable] = "1"
+    os.environ.update(ONE_BLAS_THREAD)
     # Collecting garbage while modules load, and again at exit, is a tenth of a small run.
     gc.set_threshold(200_000)
     # A cluster stops a job with SIGTERM; unwinding removes the files that were half written.

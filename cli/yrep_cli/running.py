@@ -43,6 +43,10 @@ def run_check(
         if from_file == "-" == given.get("spec"):
             raise YrepError("--from-file and --spec cannot both read standard input", "Give one as a file.")
         fits = (*fits, *_listed_fits(from_file))
+    if quiet and given.get("scheduler"):
+        import logging
+
+        logging.disable(logging.WARNING)
     with progress_bar(shown=sys.stderr.isatty() and not quiet) as progress:
         result = run(*fits, **given, progress=progress, command=command_line())
     show(result, output_format, given["out"], quiet)

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
+from yrep.engine.machine import ONE_BLAS_THREAD
 from yrep.engine.resources import Resources, using
 from yrep.errors import YrepError
 
-BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 # These run threads of their own, which Python cannot see and a forked child would wait for.
 _THREADED_LIBRARIES = {"jax", "numba", "polars", "rpy2", "tensorflow", "torch"}
 _WATCHER = "yrep-watcher"
@@ -103,7 +103,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 pass_fds=ends,
                 cwd=folder,
-                env=os.environ | dict.fromkeys(BLAS_THREADS, "1"),
+                env=os.environ | ONE_BLAS_THREAD,
             ).wait
 
         worker = cls(start)
@@ -176,12 +176,15 @@ def _serve(channel: Connection, lifeline: int, load: Callable[[], Any]) -> NoRet
                     _flush()
                     channel.send_bytes(reply)
                 except (EOFError, OSError):
-                    raise _Stopped from None
+                    _unwind()
 
         def start(_: None) -> None:
             function, resources = load()
             with using(resources):
-                (function.prepare if isinstance(function, Prepared) else lambda go: go(function))(serve)
+                if isinstance(function, Prepared):
+                    function.prepare(serve)
+                else:
+                    serve(function)
 
         failure = answer(start, None) or RuntimeError("the worker found nothing to serve")
         serve(lambda _: failure)
@@ -195,8 +198,8 @@ class _Stopped(BaseException):
     """Not SystemExit, which counts as a fault of the user's code."""
 
 
-def _unwind(*_: object) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+def _unwind(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda *_: None)
     raise _Stopped
 
 

@@ -5,9 +5,9 @@ again if that process dies. Closures and lambdas will do, but one that holds an 
 travel: it runs on forked processes, or where forking is unsafe, in this one.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from yrep.engine.resources import PROCESS_BYTES, current
 
@@ -47,7 +47,9 @@ def attempts(
 ) -> Generator[tuple[int, R | Exception], None, None]:
     """The position of each item as it finishes, with its result or its exception."""
     resources = current()
-    finished = resources.cluster and resources.cluster.attempts(function, items)
+    finished: Iterator[tuple[int, Any]] | None = None
+    if resources.cluster:
+        finished = resources.cluster.attempts(function, items)
     if not finished and processes:
         from yrep.engine.pool import on_processes
 

@@ -46,15 +46,12 @@ class ResultFolder:
         self._journal = self.out / JOURNAL / self._owner
         self._recover()
         self._replaceable(names)
-        self._work = existing / f".yrep-{self._owner}"
-        self._work.mkdir()
-        if existing == self.out != Path.cwd():
-            # Beside the results is better than among them, if files can be renamed from there.
-            with suppress(OSError):
-                self._work = self._work.rename(existing.parent / self._work.name)
-        self.home = self._work.parent
+        # Beside the results is better than among them.
+        beside = existing == self.out != Path.cwd() and _can_move(existing.parent, existing)
+        self.home = existing.parent if beside else existing
+        self._work = self.home / f".yrep-{self._owner}"
         self.staging = self._work / "results"
-        self.staging.mkdir()
+        self.staging.mkdir(parents=True)
         for left in {*existing.glob(".yrep-*"), *self.home.glob(".yrep-*")}:
             if abandoned(left, _STAGING_PATIENCE):
                 _remove(left)
@@ -113,15 +110,19 @@ class ResultFolder:
     def _locked(self) -> Iterator[None]:
         """A folder can be renamed onto an empty one but not onto a full one, on any file system."""
         lock = self._work / JOURNAL
-        (lock / self._owner).mkdir(parents=True)
         deadline = time.monotonic() + 2 * _JOURNAL_PATIENCE
         try:
-            while lock.exists():
+            while not self._journal.exists():
+                (lock / self._owner).mkdir(parents=True, exist_ok=True)
                 try:
                     os.utime(lock / self._owner)
                     lock.rename(self._journal.parent)
                 except OSError as error:
-                    if not isinstance(error, FileExistsError) and error.errno != errno.ENOTEMPTY:
+                    # The folder itself may be exchanged just then.
+                    if (
+                        error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOENT)
+                        or not self.out.is_dir()
+                    ):
                         raise
                     if time.monotonic() > deadline:
                         remedy = f"Choose another --out; or, if no run is under way, delete {JOURNAL} in it."
@@ -192,6 +193,18 @@ def _listed(run_file: Path) -> set[str]:
         if record["generator"] == "yrep":
             return {RUN_FILE, *filter(_RESULT_NAME.fullmatch, record["files"])}
     return set()
+
+
+def _can_move(source: Path, target: Path) -> bool:
+    """Whether files can be made in one folder and renamed into the other."""
+    absent = f".yrep-{os.urandom(8).hex()}"
+    try:
+        # Linux tells of another mount, even of the same device, before it looks for the file.
+        (source / absent).rename(target / absent)
+    except OSError as error:
+        if error.errno != errno.ENOENT:
+            return False
+    return os.access(source, os.W_OK) and source.stat().st_dev == target.stat().st_dev
 
 
 def _remove(work: Path) -> None:

@@ -88,13 +88,15 @@ class NewGroup(_Node):
         fill_value: float | None = None,
         chunksizes: tuple[int, ...] | None = None,
     ) -> _Variable:
-        """A coordinate must come before the variables along it."""
+        """A coordinate must come before the variables along it. One without chunks must be written in full."""
         dtype, properties = _TEXT if dtype is str else np.dtype(dtype), _DATASET
         if fill_value is not None:
             properties = _DATASET.copy()
             properties.set_fill_value(np.array(fill_value, dtype))
             if chunksizes:
                 properties.set_chunk(chunksizes)
+            else:
+                properties.set_fill_time(h5d.FILL_TIME_NEVER)
         is_coordinate = list(dims) == [name]
         scales = [] if is_coordinate else [self._scale(dim) for dim in dims]
         variable = _Variable(self._dataset(name, dtype, dims, properties))

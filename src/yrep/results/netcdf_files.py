@@ -51,7 +51,7 @@ def write(group: Any, name: str, axes: Axes, values: Array) -> None:
     elif values.dtype == np.float16:
         values = values.astype(np.float32)
     is_text = values.dtype.kind == "U"
-    variable = define(group, name, axes, str if is_text else values.dtype)
+    variable = define(group, name, axes, str if is_text else values.dtype.type)
     variable.setncatts(attrs)
     variable[...] = (values.astype(object) if is_text else values).reshape(axis_tools.shape(axes))
 

@@ -20,6 +20,7 @@ from yrep.results.table import Table
 _CLASSES = {
     each.__name__: each for each in (FitResult, StatisticValues, Convergence, Examples, Design, Tally)
 }
+_SCALARS = (str, int, float, type(None))
 
 
 def pack(value: Any) -> bytes:
@@ -28,7 +29,7 @@ def pack(value: Any) -> bytes:
 
     def plain(each: Any) -> Any:
         """Containers become [kind, contents]."""
-        if each is None or isinstance(each, str | int | float):
+        if isinstance(each, _SCALARS):
             return each
         if isinstance(each, np.generic):
             return each.item()

@@ -1,5 +1,7 @@
 """statistics.nc."""
 
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from yrep.results.netcdf_files import MARKS, define, write
 from yrep.results.result import Result
 
 STATISTICS = "statistics.nc"
-_ROWS_AT_ONCE = 256
+_VALUES_AT_ONCE = 1 << 19
 
 
 def write_statistics(path: Path, result: Result) -> None:
@@ -37,11 +39,11 @@ def write_statistics(path: Path, result: Result) -> None:
         by_draw = define(
             root, "observed_by_draw", (row, replicate), "f8", fill_value=np.nan, chunksizes=chunks
         )
+        _write_rows(replicated, 0, [each.replicated for each in statistics], replicate.size)
         start = 0
         for each in statistics:
-            _write_rows(replicated, start, each.replicated)
             if len(each.observed) > 1 and not np.isnan(each.observed).all():
-                _write_rows(by_draw, start, each.observed)
+                _write_rows(by_draw, start, [each.observed], replicate.size)
             start += len(each.rows)
 
         examples = ((fit, each) for fit in result.fits for each in fit.examples)
@@ -54,7 +56,12 @@ def write_statistics(path: Path, result: Result) -> None:
                 write(root, f"weights_{number}", (Axis(f"outcome_{number}", len(fit.weights)),), fit.weights)
 
 
-def _write_rows(variable: Any, start: int, values: Floats) -> None:
-    for first in range(0, values.shape[1], _ROWS_AT_ONCE):
-        part = values[:, first : first + _ROWS_AT_ONCE].T
-        variable[start + first : start + first + len(part), : len(values)] = part
+def _write_rows(variable: Any, start: int, arrays: Sequence[Floats], width: int) -> None:
+    """The columns of the arrays, as rows, many in each write."""
+    columns = (column for values in arrays for column in values.T)
+    while some := list(islice(columns, max(1, _VALUES_AT_ONCE // max(width, 1)))):
+        rows = np.full((len(some), width), np.nan)
+        for row, column in zip(rows, some, strict=True):
+            row[: len(column)] = column
+        variable[start : start + len(rows)] = rows
+        start += len(rows)
