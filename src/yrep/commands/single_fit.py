@@ -29,12 +29,8 @@ class Check:
     ) -> None:
         """A `replicate` takes the place of the observed data."""
         self._replicate = {outcome.name: outcome for outcome in replicate}
-        try:
-            with np.errstate(all="ignore"):
-                self._prepare(fit, stage, spec, tables)
-        except RecursionError:
-            problem = "a chain of lines that each use the next is too long"
-            raise YrepError(problem, "Keep it under 50 lines.", where=spec.where("model")) from None
+        with np.errstate(all="ignore"):
+            self._prepare(fit, stage, spec, tables)
 
     def _prepare(self, fit: Fit, stage: Stage, spec: Spec, tables: Sequence[Table]) -> None:
         self.fit, self.stage, self.spec = fit, stage, spec

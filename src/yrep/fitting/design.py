@@ -12,7 +12,7 @@ from yrep.fitting.predictors import COORDINATES
 from yrep.language.arrays import Floats, Ints
 from yrep.language.program import Program
 
-MAX_COORDINATES, MAX_PREDICTORS, MAX_ENTRIES = 1000, 60, 8_000_000
+MAX_COORDINATES, MAX_PREDICTORS, MAX_ENTRIES = 1000, 60, 7_000_000
 # So large that the offset is lost in rounding, and a power of two so that dividing by it is exact.
 _FAR = 2.0**200
 _COLLINEAR = 1e-11
@@ -74,7 +74,7 @@ class Design:
             for j, point in enumerate(_FAR * np.eye(size)):
                 change = program.run({**data, COORDINATES: point[None]})[0].reshape(origin.shape) - origin
                 change = np.where(np.isfinite(change), change / _FAR, 0)
-                for k in np.flatnonzero(change.any(axis=(0, 1))):
+                for k in np.flatnonzero(change.any(axis=(0, 1))).tolist():
                     slopes[k][j] = change[..., k].copy()
                 if n_rows * sum(map(len, slopes)) > MAX_ENTRIES:
                     problem = f"records times coefficients are more than {MAX_ENTRIES}, the limit of `mle`"
@@ -99,7 +99,7 @@ class Design:
             for start in range(0, len(used) if own.any() else 0, 4096):
                 slab = np.zeros((len(used[start : start + 4096]), len(columns)))
                 slab[:, wanted] = rows[used[start : start + 4096]][:, own] / np.sqrt(len(used))
-                triangle = np.linalg.qr(np.vstack([triangle, slab]), mode="r")
+                triangle = np.asarray(np.linalg.qr(np.vstack([triangle, slab]), mode="r"))
         lengths = np.linalg.norm(triangle, axis=0)
         _, singular, directions = np.linalg.svd(triangle / np.where(lengths > 0, lengths, 1))
         if (flat := directions[singular < _COLLINEAR]).size:

@@ -162,7 +162,7 @@ def _density(setting: Setting, name: str) -> Term:
 class _SoftLaplace(Laplace):
     """Newton's method needs a curvature, so it follows these as the corner gets sharper."""
 
-    softness: Floats
+    softness: float
 
     def _standard_logpdf(self, z: Floats) -> Any:
         return super()._standard_logpdf(np.sqrt(z * z + self.softness**2) - self.softness)
@@ -172,7 +172,7 @@ def _rounded_off(law: Law) -> Law:
     def build(softness: Floats, **arguments: Floats) -> Laplace:
         sharp = law.build(**arguments)
         soft = _SoftLaplace(sharp.mu, sharp.sigma)
-        soft.softness, soft.examine = softness.flat[0], sharp.examine
+        soft.softness, soft.examine = softness.item(0), sharp.examine
         return soft
 
     if law.name not in ("laplace", "double_exponential"):

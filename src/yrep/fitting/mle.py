@@ -9,17 +9,18 @@ from yrep.engine.blocks import BLOCK_VALUES, blocks_of
 from yrep.errors import YrepError, listing, located, suggestion
 from yrep.fitting import ranges, starts
 from yrep.fitting.data import DataSets
-from yrep.fitting.design import Design, unidentified
+from yrep.fitting.design import Design
 from yrep.fitting.likelihood import MOST_SOFTNESS, Likelihood
-from yrep.fitting.newton import MAX_STEPS, Solution, maximise
+from yrep.fitting.newton import Solution, maximise
 from yrep.fitting.refits import AT_BOUNDARY, FAILED, FITTED, Refits
 from yrep.fitting.surface import Surface
 from yrep.fitting.unknowns import Unknowns
 from yrep.fitting.values import arranged, specified, variable
+from yrep.fitting.verdict import require_maximum
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
-from yrep.language.arrays import Floats, Mask
+from yrep.language.arrays import Floats
 from yrep.model.setting import Setting, expanded_setting
 from yrep.spec.spec import Spec
 
@@ -27,7 +28,6 @@ _MOST_STARTS = 8
 _SHARPENING = MOST_SOFTNESS * 0.1 ** np.arange(1, 5)
 # A coordinate that exp and expit take to the very end of their ranges.
 _LIMIT = 800.0
-_FIRST = np.zeros(1, np.intp)
 
 
 class MaximumLikelihood:
@@ -61,42 +61,21 @@ class MaximumLikelihood:
     def _fit(self, spec: Spec, given: Mapping[str, Variable]) -> None:
         likelihood, design, data = self._likelihood, self._design, self._likelihood.observed
         single = self._surface(data, 1)
-        self._plain = starts.searched(single)
+        self._plain = starts.searched(single, self._bounded)
         start = self._with_given(spec, given)
-        if not np.isfinite(sum(each.sum() for each in single.densities(start[None], _FIRST))):
+        if not np.isfinite(single.total(start)):
             start = self._plain
         starts.refuse_impossible(single, start)
         solution = self._best(single, start)
-        if not solution.converged[0]:
-            moved = np.abs((solution.points[0] - start) @ design.inverse.T) * np.linalg.norm(
-                design.basis, axis=0
-            )
-            raise YrepError(
-                f"`mle` did not converge in {MAX_STEPS} steps or found no way up; "
-                f"{likelihood.named(np.argsort(-moved)[:1])} moved most",
-                "The likelihood may have no maximum, as when a scale shrinks to 0 around records that are fitted "
-                "exactly, or have it where a family's parameter stops being valid. Use a link function, give "
-                "starting values under `parameters:`, or simplify the model.",
-            )
+        require_maximum(self._surface(data, 1), start, solution, self._bounded)
         running = solution.heading[0] != 0
-        self._check_identified(solution.points[0], running)
-        if (running & ~self._bounded).any():
-            raise YrepError(
-                "the likelihood has no maximum: it keeps rising as "
-                f"{likelihood.named(np.flatnonzero(running & ~self._bounded))} go to infinity",
-                "This is separation, as when a predictor or a group has only successes or only zeros. Remove "
-                "or merge it, or give `fit:` a penalised fit in `python` or as a `command`.",
-            )
         # A refit could not leave a limit, so there it starts as the fit to the data did.
         coordinates = np.where(running, design.inverse @ self._plain, design.inverse @ solution.points[0])
         self._start = design.basis @ coordinates if running.any() else solution.points[0]
         final = self._finished(solution, data)
         values = likelihood.values(final, data)
         self.estimates = {p.name: variable(p.name, values[p.name], p.axes) for p in likelihood.parameters}
-        sharp = self._surface(likelihood.softened(data, 0), 1)
-        self.log_likelihood = float(
-            sum(each.sum() for each in sharp.densities(final @ design.basis.T, _FIRST))
-        )
+        self.log_likelihood = self._surface(likelihood.softened(data, 0), 1).total(design.basis @ final[0])
         self.ranges = {each.name: each.range.name for each in likelihood.parameters}
         self._ends = [each.name for each in likelihood.parameters if each.is_end]
         self.ranges |= dict.fromkeys(self._ends, "an end of the support")
@@ -114,6 +93,9 @@ class MaximumLikelihood:
         for name, start in given.items():
             with located(spec.parameters[name].where):
                 if name not in parameters:
+                    # The spec also serves `fixed` and `bounds`, which take values for other names.
+                    if name in spec.model or spec.bounds:
+                        continue
                     problem = f"`{name}` has a starting value, and `mle` does not estimate it"
                     raise YrepError(problem, suggestion(name, parameters, "Parameters"))
                 each = parameters[name]
@@ -132,7 +114,7 @@ class MaximumLikelihood:
         points = np.array([start, self._plain])
         if not all(part.canonical for part in likelihood.parts):
             count = min(_MOST_STARTS, BLOCK_VALUES // (single.n_rows * likelihood.size))
-            points = np.concatenate([points, self._shaken(single, start, 1.0, max(count - 2, 0))])
+            points = np.concatenate([points, starts.shaken(single, start, 1.0, max(count - 2, 0))])
         points = points[1:] if start is self._plain else points
         self._units = single.units
         surface = self._surface(single.data, len(points))
@@ -145,29 +127,6 @@ class MaximumLikelihood:
             )
         self._units = surface.units[[best]]
         return Solution(*(each[[best]] for each in vars(found).values()))
-
-    def _shaken(self, single: Surface, point: Floats, units: float, count: int) -> Floats:
-        scale = np.sqrt(single.n_rows / len(point)) / single.curvature(point[None], _FIRST).leverage
-        return np.asarray(
-            point + units * scale * np.random.default_rng(0).standard_normal((count, len(point)))
-        )
-
-    def _check_identified(self, point: Floats, running: Mask) -> None:
-        """Along a ridge no record's density changes, whether or not the point is the maximum."""
-        if running.all() or all(part.canonical for part in self._likelihood.parts):
-            return
-        single = self._surface(self._likelihood.observed, 1)
-        free = ~running
-        for nearby in self._shaken(single, point, 0.05, 4):
-            scores = single.scores(nearby) / single.curvature(nearby[None], _FIRST).leverage
-            if free.any() and np.isfinite(scores).all():
-                padded = np.vstack([np.linalg.qr(scores[:, free], mode="r"), np.zeros((free.sum(),) * 2)])
-                _, singular, directions = np.linalg.svd(padded, full_matrices=False)
-                if (flat := directions[singular < 1e-6]).size:
-                    raise unidentified(
-                        self._likelihood.named(np.flatnonzero(free)[np.abs(flat).max(axis=0) > 0.01])
-                    )
-                return
 
     def _finished(self, solution: Solution, data: DataSets) -> Floats:
         """The coordinates, with a Laplace corner sharpened and with limits reached."""
@@ -191,11 +150,10 @@ class MaximumLikelihood:
         coordinates, status = np.zeros((n_sets, size)), np.full(n_sets, AT_BOUNDARY if self._ends else FITTED)
         with np.errstate(all="ignore"):
             for block in blocks_of(n_sets, width) if size else ():
-                own = {
-                    source: np.asarray(values[block.start : block.stop]) for source, values in data.items()
-                }
-                solution = self._solved(self._likelihood.softened(own, MOST_SOFTNESS), len(block))
-                coordinates[block] = self._finished(solution, self._likelihood.softened(own, MOST_SOFTNESS))
+                own = {source: values[block.start : block.stop] for source, values in data.items()}
+                soft = self._likelihood.softened(own, MOST_SOFTNESS)
+                solution = self._solved(soft, len(block))
+                coordinates[block] = self._finished(solution, soft)
                 status[block] = np.select(
                     [~solution.converged, solution.level], [FAILED, AT_BOUNDARY], status[block]
                 )

@@ -8,7 +8,7 @@ from yrep.fitting.design import Design
 from yrep.fitting.surface import Surface
 from yrep.language.arrays import Floats, Ints, Mask
 
-MAX_STEPS = 200
+_MOST_STEPS = 200
 # Newton decrements: the squared distance to the maximum in standard errors. One more step follows the first.
 _CONVERGED, _STALLED = 1e-7, 1e-3
 # A step changes a typical record's predictors by at most this many units, until such steps prove too short.
@@ -17,6 +17,8 @@ _MOST_BOUNDED_STEP = 2.0
 # With a decrement below the first, a step of more units than the second along a curvature below the third
 # suggests that the likelihood levels off.
 _LEVELLING, _STILL_MOVING, _FLAT = 1e-4, 0.02, 1e-3
+# Near a true maximum there are fewer such steps in a row, however flat it is.
+_CREEPING = 5
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Solution:
     converged: Mask
     # The sign of each coordinate that runs off to infinity, and 0 for the others.
     heading: Floats
-    # Whether it ended where the likelihood is level: at such a limit, on a curved way to one, or on a ridge.
+    # Whether it ended where the likelihood is level: at such a limit, or on a curved way to one.
     level: Mask
 
 
@@ -34,10 +36,10 @@ def maximise(surface: Surface, start: Floats, bounded: Mask) -> Solution:
     """`bounded` marks the coordinates that are mapped onto a range."""
     points, value = start.copy(), np.full(len(start), np.nan)
     converged, heading = np.zeros(len(start), bool), np.zeros(start.shape)
-    level = np.zeros(len(start), bool)
+    creeping = np.zeros(len(start), int)
     radius, sets = np.full(len(start), _RADIUS), np.arange(len(start))
     to_bounded = surface.design.inverse[bounded].T
-    for _ in range(MAX_STEPS):
+    for _ in range(_MOST_STEPS):
         here = surface.curvature(points[sets], sets)
         value[sets] = here.value
         usable = np.isfinite(here.value + here.gradient.sum(axis=1) + here.hessian.sum(axis=(1, 2)))
@@ -53,20 +55,18 @@ def maximise(surface: Surface, start: Floats, bounded: Mask) -> Solution:
         at_limit = heading[sets].any(axis=1)
         lengths[flat & at_limit[:, None]] = 0
         decrement = (slopes * lengths).sum(axis=1)
-        level[sets] = drifts.any(axis=1) | at_limit
+        creeping[sets] = (creeping[sets] + 1) * (drifts.any(axis=1) & (decrement < _STALLED))
         jumped = (decrement < _LEVELLING) & drifts.any(axis=1) & ~at_limit
         if jumped.any():
-            drift = (directions[jumped] @ drifts[jumped, :, None])[..., 0] / scale[jumped]
+            drift = _steps(directions, drifts, scale)[jumped]
             probed = sets[jumped]
             reach, receding = _probed(surface, points[probed], value[probed], probed, drift)
             heading[probed] = receding[:, None] * _moving(surface.design, drift, scale[jumped])
             points[probed] += reach[:, None] * drift
             jumped[jumped] = reach > 0
-        steps = (directions @ lengths[..., None])[..., 0] / scale
+        steps = _steps(directions, lengths, scale)
         done = ~jumped & (decrement < _CONVERGED) & (curvatures[:, 0] > -_FLAT)
-        points[sets[done]] += (directions[done] @ (lengths - drifts * ~at_limit[:, None])[done, :, None])[
-            ..., 0
-        ] / scale[done]
+        points[sets[done]] += _steps(directions, np.where(drifts == 0, lengths, 0), scale)[done]
 
         longest = np.abs(steps @ to_bounded).max(axis=1, initial=_MOST_BOUNDED_STEP, keepdims=True)
         on = ~done & ~jumped
@@ -80,7 +80,11 @@ def maximise(surface: Surface, start: Floats, bounded: Mask) -> Solution:
         sets = sets[on | jumped]
         if not sets.size:
             break
-    return Solution(points, value, converged, heading, level)
+    return Solution(points, value, converged, heading, (creeping >= _CREEPING) | heading.any(axis=1))
+
+
+def _steps(directions: Floats, lengths: Floats, scale: Floats) -> Floats:
+    return np.asarray((directions @ lengths[..., None])[..., 0] / scale)
 
 
 def _lengths(slopes: Floats, curvatures: Floats, most: Floats) -> tuple[Floats, Mask]:

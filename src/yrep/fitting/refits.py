@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yrep.engine.workers import map_tasks
-from yrep.errors import RunError, YrepError
+from yrep.errors import YrepError
 from yrep.fitting.user_step import StepData, user_fit
 from yrep.fitting.values import arranged, axes_of, in_memory, variable
 from yrep.inputs.variables import Variable
@@ -37,19 +37,20 @@ def refitted(
     jobs: int | None,
 ) -> Iterator[Draws | YrepError]:
     """For each data set in turn, these groups of its fit, or why there is none."""
-    return map_tasks(partial(_draws, spec, groups, axes_of(like)), sets, jobs)
+    return (found for (found,) in map_tasks(partial(_draws, spec, groups, axes_of(like)), sets, jobs))
 
 
-def _draws(spec: Spec, groups: Sequence[str], like: Mapping[str, Axes], data: StepData) -> Draws | YrepError:
+def _draws(
+    spec: Spec, groups: Sequence[str], like: Mapping[str, Axes], data: StepData
+) -> tuple[Draws | YrepError]:
+    """In a tuple, since the map would raise an error that came bare."""
     try:
         with user_fit(spec, data, like) as fit:
-            return {
-                group: {name: in_memory(each) for name, each in fit.draws(group).items()} for group in groups
-            }
-    except RunError:
-        raise
+            return (
+                {group: {name: in_memory(v) for name, v in fit.draws(group).items()} for group in groups},
+            )
     except YrepError as error:
-        return YrepError(error.problem, error.remedy, where=error.where)
+        return (YrepError(error.problem, error.remedy, where=error.where),)
 
 
 def averaged(parameters: Mapping[str, Variable]) -> dict[str, Variable]:

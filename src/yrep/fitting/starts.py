@@ -5,12 +5,14 @@ import numpy as np
 from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError, listing
 from yrep.fitting.design import Design, Predictor
-from yrep.fitting.likelihood import Likelihood
-from yrep.fitting.surface import Surface
+from yrep.fitting.likelihood import Likelihood, Part
+from yrep.fitting.surface import ONLY, Surface
 from yrep.language.arrays import Floats, Mask
 
 _PLAIN_LEVELS = np.array([0.5, 1, 2, 3, 5, 8, 30, 100, 1000])
 _SWEEPS = 4
+# With more, a further sweep costs more than the steps that it saves.
+_MANY_RECORDS = 5000
 # What a record without a density counts for, so that a point with fewer such records is better.
 _IMPOSSIBLE = -1e12
 
@@ -19,22 +21,24 @@ def first_units(likelihood: Likelihood, design: Design, bounded: Mask) -> Floats
     """Rather too large, since a finite difference that is too short shows nothing to correct it by."""
     units = []
     for part, predictors in zip(likelihood.parts, design.observed, strict=True):
-        spread = max(1, np.nan_to_num(np.nanstd(part.scope.outcome.observed), posinf=1))
+        spread = max(1, _finite(part).std())
         units += [1 if bounded[each.columns].all() else spread for each in predictors]
     return np.array([units], float)
 
 
-def searched(surface: Surface) -> Floats:
+def searched(surface: Surface, bounded: Mask) -> Floats:
     """The surface is that of the observed data."""
     point = np.zeros(surface.likelihood.size)
     lines = [
-        (each, _levels(part.scope.outcome.observed))
+        (each, _levels(_finite(part)))
         for part, own in zip(surface.likelihood.parts, surface.predictors, strict=True)
         for each in own
         if each.columns.size
     ]
+    # Locations first, or a scale or a shape would go to an extreme to make up for them.
+    lines.sort(key=lambda line: bool(bounded[line[0].columns].all()))
     for _ in range(_SWEEPS if len(lines) > 1 else 1):
-        before = point
+        before, merit = point, np.zeros(1)
         for predictor, levels in lines:
             direction, level = _line(predictor, point)
             levels = np.append(level, levels)
@@ -42,21 +46,33 @@ def searched(surface: Surface) -> Floats:
             # Among levels that do about as well, a modest one leaves a slope to follow.
             merit = _merit(surface, trials) - 1e-3 * surface.n_rows * np.abs(np.arcsinh(levels))
             point = trials[np.argmax(merit)]
-        if np.array_equal(point, before):
+        if np.array_equal(point, before) or (surface.n_rows > _MANY_RECORDS and merit.max() > _IMPOSSIBLE):
             break
     return point
 
 
-def _levels(observed: Floats | None) -> Floats:
-    """What a location, scale, rate or precision could be, with or without a log link."""
+def shaken(surface: Surface, point: Floats, units: float, count: int) -> Floats:
+    """Points at which a typical record's predictors are about that many units away. They are always the same."""
+    scale = units * np.sqrt(surface.n_rows / len(point)) / surface.curvature(point[None], ONLY).leverage
+    return np.asarray(point + scale * np.random.default_rng(0).standard_normal((count, len(point))))
+
+
+def _finite(part: Part) -> Floats:
+    observed = part.scope.outcome.observed
     assert observed is not None
-    values = np.sort(np.nan_to_num(observed[~np.isnan(observed)], posinf=0, neginf=0))
+    return np.sort(np.nan_to_num(observed[~np.isnan(observed)], posinf=0, neginf=0))
+
+
+def _levels(values: Floats) -> Floats:
+    """What a location, scale, rate or precision could be, with or without a log link."""
     middle = values[(np.array([0.5, 0.15, 0.85]) * len(values)).astype(np.intp)]
+    # A location that is exactly at a record invites a scale of 0.
+    middle += np.ptp(middle) / 97
     spread, largest = values.std(), 2 * np.abs(values).max()
     sizes = np.log(np.abs([*middle, values.mean(), spread, spread**2, largest]))
     places = np.array([*middle, spread, largest, 1 / values.mean(), *sizes])
     levels = np.concatenate([[0], _PLAIN_LEVELS, -_PLAIN_LEVELS, places, -places])
-    return levels[np.isfinite(levels)]
+    return np.asarray(levels[np.isfinite(levels)])
 
 
 def _line(predictor: Predictor, point: Floats) -> tuple[Floats, float]:
@@ -82,7 +98,7 @@ def _merit(surface: Surface, points: Floats) -> Floats:
 
 
 def refuse_impossible(surface: Surface, point: Floats) -> None:
-    densities = surface.densities(point[None], np.zeros(1, np.intp))
+    densities = surface.densities(point[None], ONLY)
     for part, (density,) in zip(surface.likelihood.parts, densities, strict=True):
         name = part.scope.outcome.name
         for bad, problem, remedy in (

@@ -14,6 +14,8 @@ from yrep.language.arrays import Array, Floats, Ints
 
 # Up to this many products of two columns are formed, so that one matrix product serves every data set.
 _MOST_PRODUCTS = 1 << 20
+# The `sets` of a batch of one.
+ONLY = np.zeros(1, np.intp)
 
 
 class Curvature(NamedTuple):
@@ -58,6 +60,10 @@ class Surface:
             for part, _, values, data in self._parts(points, sets)
         ]
 
+    def total(self, point: Floats) -> float:
+        """The log likelihood of a batch of one, with every constant."""
+        return float(sum(each.sum() for each in self.densities(point[None], ONLY)))
+
     def value(self, points: Floats, sets: Ints) -> Floats:
         total = np.zeros(len(sets))
         for part, _, values, data in self._parts(points, sets):
@@ -101,7 +107,7 @@ class Surface:
     def scores(self, point: Floats) -> Floats:
         """Each record's gradient, as (records, elements), for a batch of one data set."""
         parts = []
-        for predictors, slopes in self._slopes(point[None], np.zeros(1, np.intp)):
+        for predictors, slopes in self._slopes(point[None], ONLY):
             parts.append(np.zeros((slopes.value.shape[1], len(point))))
             for each, first in zip(predictors, slopes.first, strict=True):
                 parts[-1][:, each.columns] += first[0][:, None] * each.matrix[0]

@@ -160,9 +160,13 @@ def _stacked(name: str, items: list[Any], outer: Array | None) -> tuple[Floats, 
     parts = [_labelled(name, item) for item in items]
     first, inner = parts[0]
     for values, others in parts:
-        if values.shape != first.shape or not all(map(np.array_equal, others, inner)):
+        if values.shape != first.shape or _as_lists(others) != _as_lists(inner):
             raise YrepError(f"the rows of `{name}` differ", "Give them one length, and the same labels.")
     return np.stack([values for values, _ in parts]), (outer, *inner)
+
+
+def _as_lists(found: Labels) -> list[Any]:
+    return [None if each is None else each.tolist() for each in found]
 
 
 def _evaluated(entry: Entry) -> Any:

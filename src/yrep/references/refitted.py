@@ -51,7 +51,7 @@ class Bootstrap:
 
         values = {Input("parameter", name): constant(v.load(), v.axes) for name, v in self.estimates.items()}
         at_estimates = Substitution(values.get)
-        self._simulated = lambda term: at_estimates(plain.replicated(term))
+        self._simulated: Callable[[Term], Term] = lambda term: at_estimates(plain.replicated(term))
         records = [self._simulated(leaf) for leaf in self._recording.leaves.values()]
         self._refits = computed(self._refit, [stream("refit"), *records], (), "internal", smooth=False)
         self._at_refit = Substitution(self._replacement, again=False)
