@@ -73,7 +73,7 @@ class ContiguousStore:
         offsets = (self._offset + starts.ravel() * self.dtype.itemsize).tolist()
         size, descriptor = out.nbytes // len(offsets), self._descriptor
         for run, offset in zip(out.reshape(len(offsets), -1).view(np.uint8), offsets, strict=True):
-            if os.preadv(descriptor, [run], offset) < size:
+            if os.preadv(descriptor, [run.data], offset) < size:
                 read_into(descriptor, run, offset, self._name)
         return out
 

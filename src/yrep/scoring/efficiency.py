@@ -45,4 +45,4 @@ def relative_efficiency(series: Floats, halves: Ints) -> Floats:
     if going.any():
         slow = (values[going] + means[rows[going]]).reshape(-1, halves.size)
         time[rows[going]] = autocorrelation_time(slow, np.arange(halves.size).reshape(halves.shape))
-    return 1 / np.maximum(time, 1 / np.log10(halves.size))
+    return np.asarray(1 / np.maximum(time, 1 / np.log10(halves.size)))

@@ -58,7 +58,6 @@ class BoundFit:
         if spec.model or spec.recording or spec.simulate:
             from yrep.commands.leaving_out.one_step import GivenData
             from yrep.model import setting
-            from yrep.references.verification.verifier import Verifier
 
             self.setting = setting.Setting(spec, self.outcomes, parameters, parameters, False, GivenData)
             scopes = list(self.setting.model.scopes.values())
@@ -69,6 +68,8 @@ class BoundFit:
             for s in scopes
         ]
         if self.setting and spec.model:
+            from yrep.references.verification.verifier import Verifier
+
             verifier = Verifier(self.setting, fit, self.supply)
             self.verification = verifier.run()
             self.notes += verifier.notes

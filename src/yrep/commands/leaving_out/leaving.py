@@ -9,7 +9,7 @@ import numpy as np
 from yrep.checks.convergence import diagnose
 from yrep.checks.plan import Plan
 from yrep.checks.predictions import Predictions, described, predictions_of
-from yrep.checks.replication import replicate
+from yrep.checks.replication import Tap, replicate
 from yrep.commands.leaving_out.binding import BoundFit, Replicates
 from yrep.commands.leaving_out.likelihood import Likelihood
 from yrep.commands.leaving_out.scoring import Estimated, diagnostics, evaluation_of, remarks
@@ -18,6 +18,7 @@ from yrep.commands.leaving_out.units import Units, groups_of, records_of, sample
 from yrep.commands.pipeline import Settings
 from yrep.commands.scored import scored_tables
 from yrep.commands.single_fit import CONVERGENCE_VALUES
+from yrep.engine.heap import release_freed_memory
 from yrep.errors import YrepError, listing
 from yrep.inputs.fit import Fit
 from yrep.inputs.tables import Table
@@ -113,6 +114,7 @@ class Leaving:
         for each in bound.likelihoods:
             singles[each.name], evaluation = self._alone(each, predictions.pop(each.name), settings)
             evaluations.append(evaluation)
+        release_freed_memory()
         found = {name: diagnostics([each]) for name, each in singles.items()}
         unit = "group" if self.by else "observation"
         tables = scored_tables(bound.fit.name, evaluations, unit, notes, k_limit=k_threshold(bound.n_draws))
@@ -178,17 +180,27 @@ class Leaving:
         wanted = settings.pointwise or settings.keep_examples or set(spec.heldout.scores) - {"log"}
         if self.replicates is None or not wanted:
             return predictions, result
-        reference, taps = self.replicates.reference, []
-        reference = replace(reference, supply=bound.for_one_pass(reference.supply))
+        reference, taps = self.replicates.reference, list[Tap]()
+
+        def run(taps: Sequence[Tap]) -> None:
+            release_freed_memory()
+            once = replace(reference, supply=bound.for_one_pass(reference.supply))
+            replicate(Plan(once, replace(spec, statistics=())), settings.jobs, taps)
+
+        if settings.keep_examples:
+            examples, tap = keep_examples(reference, spec, every=False)
+            result = replace(result, examples=examples)
+            if reference.simulated:
+                taps.append(tap)
+            else:
+                # Nothing is computed twice, and the peak of memory is lower while little else is held.
+                run([tap])
         for scope in reference.scopes:
             if any(outcome.name == scope.outcome.name for outcome, _ in reference.saved):
                 predictions[scope.outcome.name], own = predictions_of(reference, scope, spec, settings.jobs)
                 taps += own
-        if settings.keep_examples:
-            examples, tap = keep_examples(reference, spec, every=False)
-            result, taps = replace(result, examples=examples), [*taps, tap]
         if taps:
-            replicate(Plan(reference, replace(spec, statistics=())), settings.jobs, taps)
+            run(taps)
         return predictions, replace(result, chains=reference.supply.chains, simulated=reference.simulated)
 
     def _noted(self, calibration: table.Table, found: dict[str, Any]) -> table.Table:

@@ -130,9 +130,8 @@ def laid_over(scope: OutcomeScope, term: Term, positions: Ints) -> Likelihood:
     length = max(n for n in range(len(records.parts) + 1) if axis_tools.size(records.parts[:n]) <= n_units)
     units = records if n_units == records.size else Records.of(records.parts[:length])
     unit_of = np.arange(records.size) // (records.size // n_units)
-    complete = (
-        np.ones(n_units, bool) if scope.present is None else scope.present.reshape(n_units, -1).all(axis=1)
-    )
+    present = np.ones(records.size, bool) if scope.present is None else scope.present
+    complete = np.asarray(present.reshape(n_units, -1).all(axis=1))
     return Likelihood(scope, units, unit_of, complete, gather(term, positions, (units,)))
 
 
