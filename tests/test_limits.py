@@ -67,9 +67,14 @@ PAST = {
     "depth": (statistic("(" * 40_000 + "y" + ")" * 40_000), "nests more than 150"),
     "lists": (statistic("sum(" + "[" * 40 + "y" + "]" * 40 + ")"), "lists nest more than 10"),
     "lines": (model(*(f"a{i} = 1" for i in range(past("MAX_LINES")))), "more than 2000 lines"),
-    "chain": (model(*chain(1900, "a_ + 1", 0), "y ~ normal(a1900, 1)"), "nests more than 200"),
+    "chain": (model(*chain(1900, "a_ + 1", 0), "y ~ normal(a1900, 1)"), "nests more than 500"),
     "size": (f"{NORMAL}size: {past('MAX_RECORDS')}", "The limit is 20000000"),
     "n_rep": (f"{NORMAL}n_rep: {past('MAX_N_REP')}", "replicates are more than the limit"),
+    "size and n_rep": (f"{NORMAL}size: 1000000\nn_rep: 1000001", "limit of 1000000000000"),
+    "levels": (
+        model("u[record_dim_0, record_dim_0] ~ normal(0, 1)", "y ~ normal(sum(u), 1)") + "size: 100000",
+        "combinations of levels",
+    ),
     "bins": (statistic("count(y, by=cut(y, 1e15))"), "bins are more than the limit"),
     "groups": (
         statistic(f"count(y, by=[{f'cut(y, {list(range(200))}), ' * 9}])"),
@@ -85,14 +90,15 @@ PAST = {
 @pytest.mark.parametrize("case", PAST)
 def test_past_a_limit(case):
     spec, message = PAST[case]
-    done = capped("prior", *(() if case == "size" else ("--size", 5)), spec=spec)
+    done = capped("prior", *(() if "size:" in spec else ("--size", 5)), spec=spec)
     assert done.returncode == 2
     assert message in done.stderr
 
 
-@pytest.mark.parametrize("command", ["posterior", "loo"])
+@pytest.mark.parametrize("command", ["posterior", "loo", "fixed"])
 def test_the_longest_chain_runs(command):
-    spec = model(*chain(38, "a_ + 0", "mu"), "y ~ normal(a38, sigma)")
+    spec = model(*chain(98, "a_ + 0", "mu"), "y ~ normal(a98, sigma)")
+    spec += f"statistics:\n  deep: mean(a98 + y{' + 1' * 140})\nn_rep: 200\n"
     done = run(command, SAMPLES / "newcomb.nc", "--spec", "-", input=spec)
     assert done.returncode == 0, done.stderr
 

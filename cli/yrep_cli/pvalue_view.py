@@ -38,7 +38,7 @@ class _Line:
 
 def render(result: Result) -> str:
     screen = Screen()
-    for i, fit in enumerate(result.fits):
+    for i, fit in enumerate(fit for fit in result.fits if fit.statistics):
         if i:
             screen.line()
         _fit(screen, fit)

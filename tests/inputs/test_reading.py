@@ -179,7 +179,7 @@ def test_hdf5_that_is_not_a_fit(tmp_path):
 
 def test_a_file_that_changes_during_the_run(fit, tmp_path):
     path = save(fit, tmp_path / "f.nc")
-    with refused("changed while it was being read"):
+    with refused("the file changed"):
         yrep.posterior(path, progress=lambda _: os.utime(path, (1, 1)))
 
 

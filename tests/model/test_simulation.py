@@ -322,6 +322,7 @@ def test_a_prior_run_never_uses_the_posterior(grouped):
         ("y normal(m, 1)", {}, "expected ~ or ="),
         ("y ~ normal(m, 1)\nz[g] ~ normal(0, 1)", {"regenerate": "z"}, "cannot change the outcome"),
         (HIERARCHY, {"regenerate": "tau"}, "has no line"),
+        ("y ~ dirichlet(lag(y))", {}, "a path of vectors"),
         ("y ~ normal(lag(mean(y) + y), 1)", {}, "spans records"),
         (
             "v0 = m\n" + "".join(f"v{i + 1} = v{i} + 1\n" for i in range(900)) + "y ~ normal(v900, 1)",

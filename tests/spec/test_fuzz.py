@@ -104,7 +104,7 @@ SCALARS = texts.filter(str.isprintable) | st.sampled_from(
     [
         *VALUES.split(),
         *("", " ", "9" * 5000, "mean(y)", "y ~ normal(mu, 1)", "a[g] = mu\ny ~ poisson(a)", "[1, 2]"),
-        *("/bait", "bait.py:f", "{data}", "\0", None, True, 3, 0.5, [], {}),
+        *("/bait", "~no-such-user/a", "bait.py:f", "{data}", "\0", None, True, 3, 0.5, [], {}),
     ]
 )
 ANYTHING = st.recursive(

@@ -5,6 +5,8 @@ import numpy as np
 from yrep.language.arrays import Array, Floats, Ints
 
 _SHORTEST_CHAIN = 8
+# More draws would hardly sharpen the autocorrelation, and the transform takes 130 bytes for each.
+_LONGEST_HALF = 1 << 17
 
 
 def split_chains(chains: Ints) -> Ints:
@@ -13,7 +15,7 @@ def split_chains(chains: Ints) -> Ints:
     length = int(np.diff(starts, append=len(chains)).min())
     if length < _SHORTEST_CHAIN:
         return np.empty((0, 0), np.intp)
-    half = length // 2
+    half = min(length // 2, _LONGEST_HALF)
     return np.add.outer(np.add.outer(starts, [0, length - half]).ravel(), np.arange(half))
 
 
@@ -45,8 +47,10 @@ def autocorrelation_time(series: Array, halves: Ints) -> Floats:
 
 
 def standard_error(exceeding: Array, n: Array, time: Floats) -> Floats:
-    """With no exceedance, or nothing else, the error is that of one effective draw going the other way."""
+    """Half the longer arm of Wilson's interval, so that p ± 2 errors holds it.
+
+    That is sqrt(p (1 - p) / ESS) for many exceedances. For few, the plain formula is least just when p fell short.
+    """
     effective = n / time
     p = exceeding / n
-    at_edge = 1 / (effective + 1)
-    return np.asarray(np.where((p == 0) | (p == 1), at_edge, np.sqrt(p * (1 - p) / effective)))
+    return np.asarray((np.abs(2 * p - 1) + np.sqrt(effective * p * (1 - p) + 1)) / (effective + 4))

@@ -20,6 +20,8 @@ from yrep.language.terms import Term
 from yrep.references.supply import Supply
 
 MAX_STATISTIC_VALUES = 1_000_000_000
+# Hours of work for the simplest model.
+MAX_REPLICATED_VALUES = 1_000_000_000_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
         raise YrepError(
             f"{plan.n_rows} rows of {n_rep} replicates are more than the limit of {MAX_STATISTIC_VALUES} values",
             "Use fewer groups, or lower --n-rep.",
+        )
+    if n_rep * plan.width > MAX_REPLICATED_VALUES:
+        raise YrepError(
+            f"{n_rep} replicates of {plan.width} values are more than the limit of {MAX_REPLICATED_VALUES}",
+            "Lower --n-rep, or use fewer records.",
         )
     terms = [*plan.outputs, *(reference.replicated(term) for tap in taps for term in tap.terms)]
     program = Program(terms)

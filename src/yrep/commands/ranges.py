@@ -22,6 +22,7 @@ from yrep.language.axes import Axis, Records
 from yrep.language.terms import Term, constant
 from yrep.results import table as results
 from yrep.results.result import Result
+from yrep.spec.notation import make_room_for_chains
 from yrep.spec.spec import Spec, SpecLike
 
 _ROWS = "record_dim_0"
@@ -47,14 +48,11 @@ def bounds(
     scope = _Constants(resolved, tables)
     ids = scope.ids()
     derived = {name: line.right for name, line in resolved.model.items() if scope.is_derived(name)}
-    try:
-        parts = [
-            results.Table.of_columns({"name": name, **judge(bound, scope, derived, ids)})
-            for name, bound in resolved.bounds.items()
-        ]
-    except RecursionError:
-        problem = "a chain of lines that each use the next is too long"
-        raise YrepError(problem, "Keep it under 50 lines.", where=resolved.where("model")) from None
+    make_room_for_chains()
+    parts = [
+        results.Table.of_columns({"name": name, **judge(bound, scope, derived, ids)})
+        for name, bound in resolved.bounds.items()
+    ]
     result = Result([], check="bounds", own_tables={"bounds": results.Table.stacked(parts)})
     if out is not None:
         from yrep.results.saving import saved

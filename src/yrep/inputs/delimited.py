@@ -21,6 +21,7 @@ from yrep.inputs.footers import footer
 from yrep.language.spelling import normal, unguarded
 from yrep.spec.encoding import decoded
 
+_SEPARATORS = ",;\t|"
 _SAMPLE = 20_000
 # No cell holds a NUL, so it joins the cells of a column and "separates" a one-column file.
 _NUL = "\0"
@@ -126,10 +127,14 @@ def _decode(path: Path) -> str:
 def _separator(sample: str) -> str:
     if re.match(r'"[^"\n]*"(?: +"|\n"[^"\n]*" +[^ \n,;\t|])', sample):
         return " "  # R's write.table, whatever its cells contain.
+    # Loading clevercsv takes as long as a small check, and with one candidate there is nothing to detect.
+    candidates = [each for each in _SEPARATORS if each in sample]
+    if len(candidates) == 1 and all(candidates[0] in line for line in sample.split("\n") if line):
+        return candidates[0]
     from clevercsv import Detector
 
     # clevercsv would also try these as quotes, and pair up the apostrophes in names.
-    dialect = Detector().detect(re.sub("['~`]", "", sample), delimiters=",;\t|")
+    dialect = Detector().detect(re.sub("['~`]", "", sample), delimiters=_SEPARATORS)
     if dialect and dialect.delimiter:
         # One column of decimal commas needs no quotes, as the file has no separator.
         alone = re.fullmatch(r"[^,;\t|\n]*\n(?:[^,\n]*(?:\d,\d[^,\n]*)?\n)+", sample)

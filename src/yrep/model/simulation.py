@@ -93,6 +93,9 @@ class Simulation:
         line, own, leaf = self.model.lines[name], Input("outcome", name), Input("unrecorded", name)
         law, distribution, axes = self.model.law(name)
         if law.event_ndim:
+            if own in distribution.inputs:
+                problem = f"a path of vectors, from {law.name}, cannot be simulated"
+                raise YrepError(problem, "Use `simulate:`.", where=line.where)
             _refuse(steps, ("truncate",), f"cannot apply to {law.name}", "Use `simulate:`.")
             return draw(distribution, Guard(line, distribution.axes, not self.model.prior), axes)
         with self.model.locating(line):

@@ -21,7 +21,7 @@ from yrep.model.distributions import Law, bind_law
 from yrep.model.drawing import Guard, draw
 from yrep.model.graph import Graph
 from yrep.model.scopes import LineScope, ModelScope
-from yrep.spec.notation import Line
+from yrep.spec.notation import Line, make_room_for_chains
 from yrep.spec.spec import Spec
 
 
@@ -40,6 +40,7 @@ class Model:
         prior: bool,
     ) -> None:
         """With `prior`, every random line is drawn afresh, and `shapes` only tells the lengths of vectors."""
+        make_room_for_chains()
         self.spec, self.saved, self.shapes, self.prior = spec, saved, shapes, prior
         self.graph = Graph(spec.model, [outcome.name for outcome in outcomes])
         self.graph.refuse_cycles()
@@ -137,7 +138,14 @@ class Model:
                 with line.left.locating(line.groups[i]):
                     axis = self._level_axis(group.name, scope)
                 self._levels[group.name, scope.records] = axis
-        return tuple(self._levels[group.name, scope.records] for group in line.groups)
+        axes = tuple(self._levels[group.name, scope.records] for group in line.groups)
+        if len(axes) > 1 and (size := axis_tools.size(axes)) > levels.MAX_LEVELS:
+            raise YrepError(
+                f"`{line.name}` has {size} combinations of levels, more than the limit of {levels.MAX_LEVELS}",
+                "Group by one column that labels the combinations that occur.",
+                where=line.where,
+            )
+        return axes
 
     def _level_axis(self, group: str, scope: ModelScope) -> Axis:
         saved = self.graph.saved_axes(group, self.saved)

@@ -142,6 +142,8 @@ class Result(Mapping[str, Any]):
             summary["replicated"][key] = each.replicated if each.grouped else each.replicated[:, 0]
             if each.grouped:
                 summary["groups"][key] = [row["group"] for row in each.rows]
+        if fit.weights is not None:
+            summary["weights"] = fit.weights
         if self.samples is not None:
             summary["samples"] = self.samples
         return {**summary, "n_rep": len(fit.chains)}

@@ -1,6 +1,7 @@
 """The lines of a model, parsed but not yet bound to a fit."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -10,7 +11,9 @@ from yrep.spec.document import Entry
 
 MAX_LINES = 2000
 # Binding recurses through the lines that a line uses, and each costs as much stack as three levels of nesting.
-MAX_CHAIN_DEPTH, _LINE_DEPTH = 200, 3
+MAX_CHAIN_DEPTH, _LINE_DEPTH = 500, 3
+# Python's default would not hold the longest chain with the deepest statistic on top of it.
+_STACK_FRAMES = 6000
 _OPERATORS = "+-−–*×·/@"
 
 
@@ -31,6 +34,10 @@ class Line:
     @property
     def text(self) -> str:
         return self.left.text.strip()
+
+
+def make_room_for_chains() -> None:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _STACK_FRAMES))
 
 
 def read_model(entry: Entry) -> dict[str, Line]:

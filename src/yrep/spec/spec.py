@@ -148,4 +148,5 @@ def _validated(root: document.Entry, path: Path | None) -> Spec:
         if getattr(values.get(key), "function", None):
             written[key] = {"python": "<in memory>"}
     spec = Spec(**values, path=path, places=places, written=written)
-    return replace(spec, data=tuple(spec.folder / Path(item).expanduser() for item in spec.data))
+    # Path.expanduser raises for a user who does not exist.
+    return replace(spec, data=tuple(spec.folder / os.path.expanduser(item) for item in spec.data))  # noqa: PTH111
