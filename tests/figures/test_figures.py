@@ -88,7 +88,7 @@ def test_a_rootogram_loses_no_record(rng, checked):
     chart = figures.rootogram(checked(fit_of(y, rng.poisson(2, (60, 1000)))))
     at, counts = points(chart)
     close(counts, np.bincount(np.minimum(y, int(at[-1]))))
-    assert f"The last bar holds {at[-1]:.0f} or more" in chart.reading
+    assert chart.axes[0].get_xlabel() == f"y (last bar: {at[-1]:.0f} or more)"
 
 
 def test_bars_name_categories_and_keep_an_empty_one(rng, checked):

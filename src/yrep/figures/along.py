@@ -21,7 +21,7 @@ from yrep.figures.estimates import Envelope
 from yrep.figures.groups import MOST_ROWS
 from yrep.figures.scales import Scale, labelled, placed, scale_of
 from yrep.figures.subjects import Panel, Results, Subject, Unavailable, subject_of
-from yrep.figures.words import percent
+from yrep.figures.words import POSITION, percent
 from yrep.inputs.draws import evenly_spaced
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats
@@ -115,7 +115,10 @@ def intervals(
     if any(len(panel.records) > most for panel in panels):
         reading += f" Drawn are {len(every)} of {n} records, evenly spaced."
     key = {band_name(inside.level): INTERVAL, "median": REPLICATE_POINT, **_key(observed, inside)}
-    axis_labels = (scale.label(label), y.label(subject.variable))
+    axis_labels = (
+        POSITION if predictor is None and n > MOST_ROWS else scale.label(label),
+        y.label(subject.variable),
+    )
     title = f"{subject.variable} by {label}"
     return chart.finish(title, axis_labels, key, reading=reading, finding=_finding(observed, inside))
 

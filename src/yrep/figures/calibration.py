@@ -12,7 +12,7 @@ from yrep.figures.distributions import band_name
 from yrep.figures.scales import Scale, scale_of
 from yrep.figures.subjects import Results, Subject, Unavailable, subject_of
 from yrep.figures.uniform_band import uniform_band
-from yrep.figures.words import number, percent
+from yrep.figures.words import POSITION, number, percent
 from yrep.inputs.draws import evenly_spaced
 from yrep.language.arrays import Floats
 from yrep.scoring.psis import k_threshold
@@ -199,7 +199,7 @@ def pareto_k(
     marks.flagged_points(chart.panels[0], np.arange(float(len(k))), y.clip(k), k > limit)
     return chart.finish(
         f"Pareto k of {subject.variable}",
-        ("record", "Pareto k"),
+        (POSITION, "Pareto k"),
         {"record": DATA_POINT, f"limit, {number(limit, 2)}": GUIDE} | ({"above": FLAGGED} if high else {}),
         reading="A record above the limit has so much influence that its leave-one-out estimate is unreliable. "
         "It is often one that the model finds surprising.",

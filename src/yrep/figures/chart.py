@@ -12,7 +12,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from yrep.figures.fonts import FONT, families, fitted, text_width, wrapped
@@ -144,9 +143,9 @@ class Chart(Figure):
                 locator.set_params(nbins=min(7, int(self._height / 19)))
         ticks = max(_widest(panel.yaxis) for panel in self.panels)
         gap = ticks + 14 if self._own_scales else 12
-        left = _EDGE + 14 * bool(labels[1]) + ticks + 7
-        # Half of the last label of the x axis can hang over its end.
+        # Half of a label of the x axis can hang over its end.
         right = max(2 * _EDGE, min(45, _widest(self.panels[-1].xaxis) / 2))
+        left = max(right, _EDGE + 14 * bool(labels[1]) + ticks + 7)
         width = (WIDTH - left - right - gap * (columns - 1)) / columns
         below = max(_fit_ticks(panel, width) for panel in self.panels)
         pitch = self._height + (18 if columns > 1 else 0)
@@ -166,11 +165,12 @@ class Chart(Figure):
             sample = [at(_EDGE + x + each, y) for each in ((6,) if mark.get("marker") else (0, 12))]
             self.add_artist(Line2D(*zip(*sample, strict=True), **mark))
             self.text(*at(_EDGE + x + 15, y + 3), fitted(name, room - 15, _SMALL), size=_SMALL, color=GREY)
+        titles = []
         for i, (panel, name) in enumerate(zip(self.panels, self._names, strict=True)):
             corner = at(left + (width + gap) * (i % columns), top + pitch * (i // columns + 1))
             panel.set_position((*corner, width / WIDTH, self._height / height))
             if columns > 1:
-                panel.set_title(fitted(name, width, _SMALL))
+                titles.append(panel.set_title(fitted(name, width, _SMALL)))
                 # An axis that is shown costs as much as the rest of its panel.
                 panel.xaxis.set_visible(i + columns >= len(self.panels))
                 panel.yaxis.set_visible(self._own_scales or i % columns == 0)
@@ -182,7 +182,7 @@ class Chart(Figure):
             panel.yaxis.set_label_coords(*at(_EDGE + 11, top + body / 2), self.transFigure)
         xaxis.set_label_text(fitted(labels[0], 2 * (WIDTH - middle), _TEXT))
         yaxis.set_label_text(fitted(labels[1], body + 2 * below, _TEXT))
-        for text in self.findobj(Text):
+        for text in (*self.texts, xaxis.label, yaxis.label, *titles):
             if not text.get_text().isascii():
                 text.set_fontfamily(families(text.get_text()))
         return self

@@ -11,7 +11,7 @@ from yrep.figures.chart import BLUE, DATA_POINT, FLAGGED, GUIDE, INTERVAL, Chart
 from yrep.figures.groups import MOST_ROWS, rows_chart
 from yrep.figures.scales import Scale, scale_of
 from yrep.figures.subjects import Results, Unavailable, chosen, result_of
-from yrep.figures.words import number, shortened
+from yrep.figures.words import POSITION, number, shortened
 from yrep.results.result import Result
 from yrep.scoring.psis import k_threshold
 from yrep.scoring.scores import SCORES
@@ -95,7 +95,7 @@ def record_differences(
         marks.lines(chart.panels[0], [0, 0], [-1, len(diff)], GUIDE)
         marks.flagged_points(chart.panels[0], scale.clip(diff), at, unreliable)
     else:
-        chart, labels = Chart(), (noun, label)
+        chart, labels = Chart(), (POSITION, label)
         chart.scale(Scale(0, len(diff) - 1, "whole"), scale)
         marks.lines(chart.panels[0], [-len(diff), 2 * len(diff)], [0, 0], GUIDE)
         marks.flagged_points(chart.panels[0], at, scale.clip(diff), unreliable)

@@ -112,7 +112,13 @@ def density(
         return x.inverse(grid), values
 
     reading = "Look for a shape that the replicates lack: skew, long tails, a second peak."
-    words = (f"Density of {subject.variable}", "density", reading)
+    values, counts = np.unique(subject.sides[0, np.isfinite(subject.sides[0])], return_counts=True)
+    if not step and counts.max(initial=0) >= max(5, counts.sum() / 20):
+        reading += (
+            f" Many records are exactly {number(values[counts.argmax()])}, which smoothing spreads out."
+        )
+    label = "density" if x.kind in ("linear", "whole") else f"density of the {x.kind}"
+    words = (f"Density of {subject.variable}", label, reading)
     shown = replace(x, low=float(x.inverse(first)), high=float(x.inverse(last)))
     return _overlay(subject, facets, shown, curves, words, steps=False)
 

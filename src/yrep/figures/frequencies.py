@@ -25,7 +25,10 @@ def _draw(
     names: Sequence[str],
     words: Sequence[str],
 ) -> Chart:
-    """Bar i stands at `at[i]`, for the values between `cuts[i - 1]` and `cuts[i]`."""
+    """Bar i stands at `at[i]`, for the values between `cuts[i - 1]` and `cuts[i]`.
+
+    `words` are the title, the labels of the axes, and how to read it.
+    """
     panels, left_out = subject.panels(facets, subject.sides.shape[1])
     chart = Chart([panel.name for panel in panels])
     half = 0.4 * (at[1] - at[0] if len(at) > 1 else 1)
@@ -58,9 +61,9 @@ def _draw(
             if each
         ]
         finding = " ".join(told) or "No frequency of the data lies outside its interval."
-    title, label, reading = words
+    title, across, label, reading = words
     reading += f" The intervals are from {subject.source}.{left_out}"
-    return chart.finish(title, (subject.variable, label), key, reading=reading, finding=finding)
+    return chart.finish(title, (across, label), key, reading=reading, finding=finding)
 
 
 @styled
@@ -78,9 +81,11 @@ def rootogram(
         raise Unavailable(f"`{subject.variable}` is not whole numbers", "Draw its density.")
     sides = np.clip(subject.sides, -LARGEST, LARGEST)
     tails = [
-        estimates.quantiles(part.reshape(1, -1), [0.001, 0.9, 0.995])[0] for part in (sides[0], sides[1:21])
+        estimates.quantiles(part.reshape(1, -1), [0.001, 0.5, 0.9, 0.995])[0]
+        for part in (sides[0], sides[1:21])
     ]
-    low, (_, bulk, high) = np.fmin(*tails)[0], np.fmax(*tails)
+    low, (_, median, bulk, high) = np.fmin(*tails)[0], np.fmax(*tails)
+    bulk = np.fmax(tails[0][2], min(bulk, low + 3 * (median - low)))
     low = 0 if 0 <= low <= (high - low) / 4 else low
     # A long tail shares the last bar, so that each of the usual counts can keep its own.
     step = max(1, np.ceil((bulk - low + 1) / _MOST_BARS), np.ceil(abs(low) * 1e-12))
@@ -92,15 +97,17 @@ def rootogram(
     reading = "A point above its interval is a count that the data have more often than the model gives it."
     if step > 1:
         reading += f" Each bar holds {number(step)} counts."
+    pooled = []
     if values[0] < low:
         names[0] = f"up to {number(low + step - 1, 9)}"
-        reading += f" The first bar holds all {names[0]}."
+        pooled.append(f"first bar: {names[0]}")
     if values[-1] >= starts[-1] + step:
         names[-1] = f"{number(starts[-1], 9)} or more"
-        reading += f" The last bar holds {names[-1]}."
+        pooled.append(f"last bar: {names[-1]}")
     at = starts + (step - 1) / 2
     x = Scale(at[0] - step / 2, at[-1] + step / 2, "whole")
-    words = (f"Rootogram of {subject.variable}", "records (square-root scale)", reading)
+    across = subject.variable + f" ({'; '.join(pooled)})" * bool(pooled)
+    words = (f"Rootogram of {subject.variable}", across, "records (square-root scale)", reading)
     return _draw(subject, facets, starts[1:] - 0.5, at, x, names, words)
 
 
@@ -125,6 +132,6 @@ def bars(
         "A point outside its interval is a category that the model gives too often or too rarely. "
         "A model with an intercept for each category fits these totals, whatever else is wrong with it."
     )
-    words = (f"Categories of {subject.variable}", "records", reading)
+    words = (f"Categories of {subject.variable}", subject.variable, "records", reading)
     cuts = (values[1:] + values[:-1]) / 2
     return _draw(subject, facets, cuts, np.arange(len(values), dtype=float), labelled(names), names, words)

@@ -18,7 +18,7 @@ def points(panel: Axes, x: Any, y: Any, mark: Mark, crowd: int | None = None) ->
     """They shrink and fade as their number, or that of the `crowd` that they are part of, grows."""
     if not len(x):
         return
-    crowd = crowd or len(x)
+    crowd = (crowd or len(x)) * min(6, len(panel.figure.axes))
     size = mark["markersize"] * float(np.clip((80 / crowd) ** 0.22, 0.4, 1))
     alpha = float(np.clip((400 / crowd) ** 0.4, 0.12, 1))
     style = {**mark, "markersize": size, "alpha": alpha, "rasterized": len(x) > _MOST_VECTOR_POINTS}

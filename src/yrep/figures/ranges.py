@@ -9,6 +9,7 @@ from yrep.figures.chart import BAR, DATA_LINE, FLAGGED, VERMILION, Chart, styled
 from yrep.figures.groups import MOST_ROWS, rows_chart
 from yrep.figures.scales import Scale, scale_of
 from yrep.figures.subjects import Results, chosen, result_of
+from yrep.figures.words import POSITION
 from yrep.language.arrays import Floats
 
 _GAP = {**FLAGGED, "marker": "X", "markersize": 6, "zorder": 3}
@@ -30,7 +31,7 @@ def admissible_ranges(results: Results, name: str | None = None) -> Chart:
     if in_rows:
         chart, labels = rows_chart(records.tolist(), scale), (scale.label("value"), "")
     else:
-        chart, labels = Chart(), ("record", scale.label(name))
+        chart, labels = Chart(), (POSITION, scale.label(name))
         chart.scale(Scale(0, len(at) - 1, "whole"), scale)
 
     def ordered(values: Floats, places: Floats) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, Formatter, MaxNLocator, NullLocator
 
 from yrep.figures.estimates import quantiles
+from yrep.figures.fonts import families
 from yrep.figures.words import number, shortened
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats
@@ -21,6 +22,14 @@ _SAMPLED = 50_000
 _STEPS = [1, 2, 5, 10]
 
 
+class _InView(MaxNLocator):
+    """Ticks are most of the cost of a figure, and Matplotlib builds those beyond the ends too."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks, slack = np.asarray(super().tick_values(vmin, vmax)), 1e-9 * abs(vmax - vmin)
+        return ticks[(ticks >= min(vmin, vmax) - slack) & (ticks <= max(vmin, vmax) + slack)]
+
+
 class Numbers(Formatter):
     """Whole tick labels, with no offset to add and no mathematical text to typeset."""
 
@@ -28,14 +37,12 @@ class Numbers(Formatter):
         return number(x, 6)
 
     def format_ticks(self, values: Any) -> list[str]:
-        step = np.diff(values).min(initial=np.inf)
-        digits = (
-            np.log10(np.maximum(np.abs(values), step) / step) + 2 if 0 < step < np.inf else [6] * len(values)
-        )
-        return [
-            number(round(v / step, 3) * step if v and abs(v) < step < np.inf else v, min(15, int(d)))
-            for v, d in zip(values, digits, strict=True)
-        ]
+        if len(values) < 2:
+            return [number(value, 12) for value in values]
+        step = values[1] - values[0]
+        digits = min(15, int(np.log10(np.abs(values).max() / step)) + 3)
+        # A tick at zero can be off by rounding.
+        return [number(value if abs(value) > 1e-9 * step else 0, digits) for value in values]
 
 
 @dataclass(frozen=True)
@@ -89,9 +96,11 @@ class Scale:
             axis.set_ticks(*self._dates())
         elif self.kind == "labels":
             at = range(0, len(self.names), -(-len(self.names) // _MOST_LABELS))
-            axis.set_ticks(at, [shortened(self.names[i], 22) for i in at])
+            names = [shortened(self.names[i], 22) for i in at]
+            axis.set_tick_params(labelfontfamily=families("".join(names)))
+            axis.set_ticks(at, names)
         else:
-            axis.set_major_locator(MaxNLocator(7, steps=_STEPS, integer=self.kind == "whole", min_n_ticks=2))
+            axis.set_major_locator(_InView(7, steps=_STEPS, integer=self.kind == "whole", min_n_ticks=2))
             axis.set_major_formatter(Numbers())
         getattr(panel, f"set_{which}lim")(*self.grid(2, margin * (self.kind != "labels")))
 
@@ -132,10 +141,14 @@ def scale_of(bulk: Any, shown: Any = (), *, linear: bool = False) -> Scale:
     near = bulk[(bulk >= far_low - reach) & (bulk <= far_high + reach)]
     low, high = float(shown.min(initial=near.min())), float(shown.max(initial=near.max()))
     tails = (q99 - q01) / (q75 - q25) if q75 > q25 and not linear else 0
-    if low > 0 and tails > 5 and q99 > 100 * q01:
+    # The replicates of a vague prior can dwarf the data, which must still be seen.
+    dwarfed = not linear and shown.size > 1 and 0 < 200 * np.ptp(shown) < q99 - q01
+    if low > 0 and (tails > 5 or dwarfed) and q99 > 100 * q01:
         return Scale(low, high, "log")
-    if tails > 30 and q99 - q01 > 30 * (typical := min(abs(each) for each in (q25, q75) if each)):
-        return Scale(low, high, "asinh", 10 ** np.floor(np.log10(max(typical, (q75 - q25) / 1000, 1e-100))))
+    typical = min((abs(each) for each in (q25, q75) if each), default=0)
+    if dwarfed or (tails > 30 and q99 - q01 > 30 * typical):
+        knee = np.abs(shown).mean() if dwarfed else max(typical, (q75 - q25) / 1000)
+        return Scale(low, high, "asinh", 10 ** np.floor(np.log10(max(knee, 1e-100))))
     if high - low <= max(1e-12 * abs(high), 1e-200):
         low, high = low - max(0.5, abs(low) / 10), high + max(0.5, abs(low) / 10)
     return Scale(low, high, "whole" if (sample == np.round(sample)).all() and high - low >= 1 else "linear")

@@ -5,6 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+# An axis of records is not one of their ids.
+POSITION = "position in the table, from 0"
+
 
 def number(value: float, digits: int = 3) -> str:
     """Whole digits are never rounded away, up to a million."""

@@ -84,13 +84,17 @@ def _position(row: Row, fit: FitResult, by_draw: bool) -> str:
     side, tail = ("above", row["p_value"]) if row["p_value"] <= row["p_lower"] else ("below", row["p_lower"])
     n = row["n_rep"]
     if not row["mcse"] or fit.weights is not None:
-        return (
-            f"is {'high' if side == 'above' else 'low'}: a value as far out has probability {number(tail, 2)}"
-        )
+        return f"would be this {'high' if side == 'above' else 'low'} with probability {number(tail, 2)}"
     if tail > 0.5:
         return "ties with many of the replicates"
     others = round(tail * n)
-    share = "all" if not others else f"all but {others} of" if others < 10 else f"{percent(1 - tail)} of"
+    share = (
+        "all"
+        if not others
+        else f"all but {others} of"
+        if others < min(10, n / 10)
+        else f"{percent(1 - tail)} of"
+    )
     if by_draw:
         return f"is {side} its replicated value in {share} {counted(n, 'draw')}"
     return f"is {side} that of {share} {counted(n, 'replicate')}"
@@ -109,9 +113,9 @@ def of_row(result: Result, fit: FitResult, statistic: StatisticValues, row: Row)
     detail += "."
     if row.get("p_calibrated") is not None:
         detail += f" The calibrated P(rep ≥ obs) is {number(row['p_calibrated'], 2)}."
-    if (n_rows := len(fit.rows)) > 1 and is_extreme(row) and (row["p_adjusted"] or 0) >= EXTREME:
-        adjusted = number(row["p_adjusted"], 2)
-        detail += f" Among {n_rows} comparisons, this may be chance: the adjusted p-value is {adjusted}."
+    if is_extreme(row) and (row["p_adjusted"] or 0) >= EXTREME:
+        adjusted, n_rows = number(row["p_adjusted"], 2), counted(len(fit.rows), "comparison")
+        detail += f" This may be chance: the two-sided p-value, adjusted for {n_rows}, is {adjusted}."
     return Finding(rank(row), f"{phrase}{group} {_position(row, fit, by_draw)}.", detail)
 
 

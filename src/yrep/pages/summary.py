@@ -14,7 +14,7 @@ from yrep.pages import findings
 from yrep.pages.blocks import Block, Item, Items, Paragraph
 from yrep.results.result import FitResult, Result
 
-MOST_FINDINGS, MOST_CAUTIONS, _EACH_FIT = 7, 8, 2
+MOST_FINDINGS, MOST_CAUTIONS, _EACH_FIT, _MOST_TOTALS = 7, 8, 2, 4
 _CHECKS = {
     "posterior": "Posterior predictive check",
     "prior": "Prior predictive check",
@@ -84,10 +84,8 @@ def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
         yield from _nothing_extreme(results)
     scores = [row for result in results.values() if result.check != "compare" for row in result.scores]
     if scores and len({row["fit"] for row in scores}) == len(results) == 1:
-        totals = listing(map(_total, scores), 4)
-        yield Paragraph(
-            f"The totals are: {totals}. They mean little until they are compared with another model's."
-        )
+        totals = " ".join(map(_total, scores[:_MOST_TOTALS]))
+        yield Paragraph(f"{totals} A score means little until it is compared with another model's.")
     closing = [f"The tables have {len(found) - MOST_FINDINGS} more."] * (len(found) > MOST_FINDINGS)
     if (n_fits := sum(bool(fit.statistics) for each in results.values() for fit in each.fits)) > 1 and found:
         closing.append(
@@ -101,7 +99,7 @@ def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
 def _total(row: findings.Row) -> str:
     error = "" if row["se"] is None else f" (standard error {number(row['se'], 2)})"
     total = "undefined" if row["total"] is None else number(row["total"], 5)
-    return f"{score_name(row)} of {row['variable']} {total}{error}"
+    return f"The total {score_name(row)} of {row['variable']} is {total}{error}."
 
 
 def _nothing_extreme(results: Mapping[str, Result]) -> Iterator[Block]:

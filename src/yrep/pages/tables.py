@@ -153,7 +153,7 @@ def _scores(result: Result, table: Table, most: int) -> Listing:
 
 def _calibration(result: Result, table: Table, most: int) -> Listing:
     def check(row: Row) -> str:
-        return f"coverage of {row['level']:.0%} intervals" if row["level"] else "uniformity of the PITs"
+        return f"{row['level']:.0%} coverage" if row["level"] else "uniform PITs"
 
     def observed(row: Row) -> str:
         return percent(row["observed"]) if row["level"] else f"distance {number(row['observed'], 2)}"
