@@ -229,6 +229,15 @@ def test_estimates_carry_their_labels():
     near(rate.load().ravel(), [5, 2])
 
 
+def test_a_refit_of_a_skew_normal_crosses_to_the_other_skew():
+    y = stats.skewnorm(3).rvs(N, random_state=1)
+    found = fit("y ~ skew_normal(m, s, a)", y)
+    mirrored = found.refit({Input("outcome", "y"): -y[None]}).values
+    near(
+        [-mirrored["m"], mirrored["s"], -mirrored["a"]], [each.load()[0] for each in found.estimates.values()]
+    )
+
+
 def test_each_data_set_of_a_batch_gets_its_own_status():
     x = np.arange(6.0)
     sets = np.array([[0, 1, 0, 1, 0, 1], [0, 0, 0, 1, 1, 1], [1, 0, 1, 1, 0, np.nan], [1, 1, 0, 1, 0, 0]])

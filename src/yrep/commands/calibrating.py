@@ -151,7 +151,9 @@ class Calibration:
         # The observed p-value has an error too, which moves the share by this much.
         carried = np.count_nonzero(np.abs(p_values - p) < row["mcse"]) / (2 * n)
         error = np.hypot(standard_error(at_most.sum(), np.array(n), time)[0], carried)
-        notes = [f"p_calibrated has a Monte Carlo error of {error:.2g}, from {counted(n, 'refit')}"]
+        notes = [
+            f"p_calibrated is {share:.3g} with a Monte Carlo error of {error:.2g}, from {counted(n, 'refit')}"
+        ]
         if undefined:
             low, high = ((at_most.sum() + extra) / (n + undefined) for extra in (0, undefined))
             notes[0] += f"; the {undefined} without a p-value would put it between {low:.4g} and {high:.4g}"

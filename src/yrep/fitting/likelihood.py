@@ -92,6 +92,7 @@ class Likelihood:
         laws = {name: model.law(name)[0] for name in model.scopes}
         densities = {name: _density(setting, name) for name in laws}
         self.is_soft = any(SOFTNESS in each.inputs for each in densities.values())
+        self.is_multimodal = any(map(_is_multimodal, laws.values()))
         self.observed = self.softened(Recording(setting).observed, MOST_SOFTNESS)
         ends = {key: end for name in laws for key, end in _ends(setting, name, densities[name]).items()}
         ranges.refuse_whole_numbers(list(laws.values()), ends)
@@ -128,6 +129,10 @@ class Likelihood:
     def named(self, coordinates: Ints) -> str:
         owners = [(p, j) for j in coordinates for p in self.parameters if p.place.start <= j < p.place.stop]
         return listing(dict.fromkeys(each.element(int(j)) for each, j in owners), 6)
+
+
+def _is_multimodal(law: Law) -> bool:
+    return law.name in ("mixture", "skew_normal") or any(map(_is_multimodal, law.inner))
 
 
 def _count(within: Range, axes: Axes) -> int:

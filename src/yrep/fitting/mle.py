@@ -25,6 +25,8 @@ from yrep.model.setting import Setting, expanded_setting
 from yrep.spec.spec import Spec
 
 _MOST_STARTS = 8
+# Maxima whose log likelihoods differ by less are the same.
+_TIE = 1e-4
 _SHARPENING = MOST_SOFTNESS * 0.1 ** np.arange(1, 5)
 # A coordinate that exp and expit take to the very end of their ranges.
 _LIMIT = 800.0
@@ -52,6 +54,16 @@ class MaximumLikelihood:
             self._units = starts.first_units(likelihood, self._design, self._bounded)
             self.notes: list[str] = []
             self._fit(spec, given)
+        used = {
+            source.name
+            for name in setting.steps
+            for source in setting.model.law(name)[1].inputs
+            if source.role == "outcome"
+        }
+        if recorded := sorted(name for name in used if setting.steps[name]):
+            self.notes.append(
+                f"as a predictor, the likelihood takes the recorded {listing(recorded)} for the true value"
+            )
         if unknowns.priors:
             self.notes.append(f"maximum likelihood leaves out the priors of {listing(unknowns.priors)}")
 
@@ -120,12 +132,15 @@ class MaximumLikelihood:
         surface = self._surface(single.data, len(points))
         found = maximise(surface, points, self._bounded)
         merit = np.where(found.converged, found.value, -np.inf)
-        best = int(np.argmax(merit >= merit.max() - 1e-4))
+        best = int(np.argmax(merit >= merit.max() - _TIE))
         if (found.value > merit[best] + 0.01).any():
             self.notes.append(
                 "the estimates are a local maximum: from other starts the likelihood rose without one"
             )
-        self._units = surface.units[[best]]
+        self._units, self._other_starts = surface.units[[best]], points
+        self._has_rivals = likelihood.is_multimodal or bool(
+            (found.converged & (merit < merit[best] - 0.01)).any()
+        )
         return Solution(*(each[[best]] for each in vars(found).values()))
 
     def _finished(self, solution: Solution, data: DataSets) -> Floats:
@@ -165,12 +180,16 @@ class MaximumLikelihood:
         return Refits(values, status, "the search found no maximum" if failed.any() else "")
 
     def _solved(self, data: DataSets, n_sets: int) -> Solution:
+        """The other starts are for the data sets that failed, or for all if there can be several maxima."""
         solution = maximise(self._surface(data, n_sets), np.tile(self._start, (n_sets, 1)), self._bounded)
-        if (sets := np.flatnonzero(~solution.converged)).size:
+        for start in self._other_starts if self._has_rivals else self._other_starts[:1]:
+            if not (sets := np.flatnonzero(~solution.converged | self._has_rivals)).size:
+                break
             rest = {source: values if len(values) == 1 else values[sets] for source, values in data.items()}
-            again = maximise(
-                self._surface(rest, len(sets)), np.tile(self._plain, (len(sets), 1)), self._bounded
+            again = maximise(self._surface(rest, len(sets)), np.tile(start, (len(sets), 1)), self._bounded)
+            better = again.converged & (
+                ~solution.converged[sets] | (again.value > solution.value[sets] + _TIE)
             )
             for whole, part in zip(vars(solution).values(), vars(again).values(), strict=True):
-                whole[sets] = part
+                whole[sets[better]] = part[better]
         return solution

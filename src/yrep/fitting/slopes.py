@@ -1,6 +1,6 @@
 """Each record's log density, and its first and second derivatives in the linear predictors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple, Protocol
 
@@ -19,7 +19,8 @@ _MOST_TRIALS, _MOST_GROWTH = 12, 32
 class Slopes(NamedTuple):
     value: Floats
     first: list[Floats]
-    second: dict[tuple[int, int], Floats]
+    # For each pair of predictors. They come one at a time, since there can be many.
+    second: Iterable[tuple[int, int, Floats]]
     # (data sets, predictors): the change in a predictor over which a record's first derivative changes by
     # about its own size, such as sigma for a normal mean and 1 for a logit.
     units: Floats
@@ -75,11 +76,14 @@ def by_differences(density: Density, predictors: Sequence[Floats], units: Floats
         sums.append(up + down)
         # A scale that has shrunk to the rounding error of its location is no estimate.
         lost |= steps[:, c] <= 2 * np.spacing(_typical(predictors[c]))
-    second = {(c, c): each / steps[:, [c]] ** 2 for c, each in enumerate(sums)}
-    for c, d in combinations(range(len(predictors)), 2):
-        both = (shifted(1, c, d) - value) + (shifted(-1, c, d) - value)
-        second[c, d] = (both - sums[c] - sums[d]) / (2 * steps[:, [c]] * steps[:, [d]])
-    return Slopes(np.where(lost[:, None], np.nan, value) if lost.any() else value, first, second, units)
+
+    def second() -> Iterator[tuple[int, int, Floats]]:
+        yield from ((c, c, each / steps[:, [c]] ** 2) for c, each in enumerate(sums))
+        for c, d in combinations(range(len(predictors)), 2):
+            both = (shifted(1, c, d) - value) + (shifted(-1, c, d) - value)
+            yield c, d, (both - sums[c] - sums[d]) / (2 * steps[:, [c]] * steps[:, [d]])
+
+    return Slopes(np.where(lost[:, None], np.nan, value) if lost.any() else value, first, second(), units)
 
 
 def _typical(values: Floats) -> Floats:

@@ -81,7 +81,7 @@ class Surface:
                     _weighted(each, weights) for each in part.closed(values[0], data, True)
                 )
                 second = np.broadcast_to(second, value.shape)
-                found = Slopes(value, [first], {(0, 0): second}, np.ones((len(sets), 1)))
+                found = Slopes(value, [first], [(0, 0, second)], np.ones((len(sets), 1)))
             else:
                 found = by_differences(partial(_density, part, data, weights), values, self.units[sets, own])
             self.units[sets, own] = found.units
@@ -96,7 +96,7 @@ class Surface:
                 gradient[:, each.columns] += _against(first, each.matrix)
                 squares = np.einsum("srp,srp->sp", each.matrix, each.matrix) / each.matrix.shape[1]
                 leverage[:, each.columns] += first.shape[1] * squares / unit[:, None] ** 2
-            for (c, d), second in slopes.second.items():
+            for c, d, second in slopes.second:
                 rows, columns = predictors[c].columns, predictors[d].columns
                 block = _between(second, predictors[c].matrix, predictors[d].matrix)
                 hessian[:, rows[:, None], columns] += block
