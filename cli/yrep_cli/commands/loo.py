@@ -13,7 +13,7 @@ from yrep_cli.running import run_check
 @click.command(
     epilog=options.examples(
         "yrep loo sample_fits/newcomb.nc -o out",
-        "yrep loo sample_fits/eight_schools.nc -s sample_fits/eight_schools.yaml --by school",
+        "yrep loo sample_fits/melanoma.nc -s sample_fits/melanoma.yaml",
     )
 )
 @click.argument("fits", nargs=-1, required=True, metavar="FIT...")

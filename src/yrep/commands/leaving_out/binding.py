@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from yrep.checks.replication import Tap
 from yrep.commands.leaving_out.likelihood import likelihood_of
 from yrep.commands.leaving_out.outcomes import Search
+from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError
 from yrep.inputs.draws import evenly_spaced, pair_draws
 from yrep.inputs.finding import POSTERIOR
@@ -16,6 +18,7 @@ from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.tables import Table
 from yrep.language.arrays import Ints
+from yrep.language.program import Program
 from yrep.references.reference import Reference
 from yrep.references.stored import examine, stored_reference
 from yrep.references.supply import Supply
@@ -130,6 +133,16 @@ class BoundFit:
                 f"none of the draws that --n-rep keeps has a replicate in {leader.path}", "Raise it."
             )
         return Supply(leader, chosen, outcomes, own.parameters, spec), draws
+
+
+def read_for(tap: Tap, reference: Reference, supply: Supply) -> None:
+    """Only the blocks that the tap wants, on one thread, so that few chunks are held at a time."""
+    program = Program([reference.replicated(term) for term in tap.terms])
+    supply.prepare(program.inputs)
+    for block in filter(
+        tap.wants, blocks_of(len(supply.chains), max(reference.n_records.values()), reference.height)
+    ):
+        tap.receive(block, program.run(supply.block(block.start, block.stop, program.inputs)))
 
 
 def _for_leaving_out(spec: Spec, outcomes: Sequence[Outcome], is_thinned: bool) -> Spec:

@@ -10,7 +10,7 @@ from yrep.checks.convergence import diagnose
 from yrep.checks.plan import Plan
 from yrep.checks.predictions import Predictions, described, predictions_of
 from yrep.checks.replication import Tap, replicate
-from yrep.commands.leaving_out.binding import BoundFit, Replicates
+from yrep.commands.leaving_out.binding import BoundFit, Replicates, read_for
 from yrep.commands.leaving_out.likelihood import Likelihood
 from yrep.commands.leaving_out.scoring import Estimated, diagnostics, evaluation_of, remarks
 from yrep.commands.leaving_out.together import with_joint_total
@@ -181,26 +181,20 @@ class Leaving:
         if self.replicates is None or not wanted:
             return predictions, result
         reference, taps = self.replicates.reference, list[Tap]()
-
-        def run(taps: Sequence[Tap]) -> None:
-            release_freed_memory()
-            once = replace(reference, supply=bound.for_one_pass(reference.supply))
-            replicate(Plan(once, replace(spec, statistics=())), settings.jobs, taps)
-
         if settings.keep_examples:
             examples, tap = keep_examples(reference, spec, every=False)
             result = replace(result, examples=examples)
             if reference.simulated:
                 taps.append(tap)
             else:
-                # Nothing is computed twice, and the peak of memory is lower while little else is held.
-                run([tap])
+                read_for(tap, reference, bound.for_one_pass(reference.supply))
         for scope in reference.scopes:
             if any(outcome.name == scope.outcome.name for outcome, _ in reference.saved):
                 predictions[scope.outcome.name], own = predictions_of(reference, scope, spec, settings.jobs)
                 taps += own
         if taps:
-            run(taps)
+            once = replace(reference, supply=bound.for_one_pass(reference.supply))
+            replicate(Plan(once, replace(spec, statistics=())), settings.jobs, taps)
         return predictions, replace(result, chains=reference.supply.chains, simulated=reference.simulated)
 
     def _noted(self, calibration: table.Table, found: dict[str, Any]) -> table.Table:
