@@ -1,45 +1,137 @@
-"""Whether yrep's answers are the peer's."""
+"""Whether yrep's answers are the peer's: agreement.py CHECK[=TOLERANCE]..., in the input's folder.
+
+Each check yields what disagrees.
+"""
 
 import csv
-import io
 import math
+import sys
+from itertools import islice
+from pathlib import Path
+
+import h5py
+import numpy as np
 
 STANDARD_ERRORS = 5
+MOST_PAGE_BYTES = 5e6
+KEYS = ("fit", "statistic", "group", "score", "scope")
 
 
-def disagreements(workload, ours, theirs):
-    rows = {(row["statistic"], row["group"]): row for row in csv.DictReader(io.StringIO(ours))}
-    expected = {(name, group): [*map(float, rest)] for name, group, *rest in csv.reader(io.StringIO(theirs))}
-    if rows.keys() != expected.keys():
-        yield "the rows differ"
-        return
-    for key, (observed, p, *moments) in expected.items():
-        row = rows[key]
-        if not math.isclose(float(row["observed"]), observed, rel_tol=1e-5, abs_tol=1e-6):
-            yield f"{key} observed: yrep has {row['observed']}, the peer {observed}"
-        slack = p_slack(row, p) if workload.simulates else workload.p_tolerance
+def table(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def paired():
+    """Each row's key, yrep's row and the peer's."""
+    theirs = table("peer/stdout")
+    names = [name for name in KEYS if name in theirs[0]]
+    sides = (table("yrep/stdout"), theirs)
+    rows, expected = ({" ".join(row[name] for name in names): row for row in side} for side in sides)
+    if rows.keys() != expected.keys() or len(sides[0]) != len(theirs):
+        sys.exit(f"the rows differ: yrep has {list(rows)[:8]}, the peer {list(expected)[:8]}")
+    return [(key, rows[key], expected[key]) for key in expected]
+
+
+def within(key, column, ours, theirs, slack):
+    if not abs(float(ours[column]) - float(theirs[column])) <= slack:
+        yield f"{key} {column}: yrep has {ours[column]}, the peer {theirs[column]}"
+
+
+def observed(key, ours, theirs):
+    return within(key, "observed", ours, theirs, max(1e-5 * abs(float(theirs["observed"])), 1e-6))
+
+
+def pvalues(tolerance=1e-9):
+    for key, ours, theirs in paired():
+        yield from observed(key, ours, theirs)
         # yrep counts values that differ by rounding alone as ties, so the peer may fall among those.
-        # Only stored replicates get that room: for a count it would let almost any p-value through.
-        lowest = float(row["p_value"]) if workload.simulates else 1 - float(row["p_lower"])
-        if not lowest - slack <= p <= float(row["p_value"]) + slack:
-            yield f"{key} p_value: yrep has {row['p_value']}, the peer {p}"
-        if workload.simulates:
-            yield from (f"{key} {text}" for text in moment_disagreements(row, *moments))
-    if workload.simulates and not any(0 < p < 1 for _, p, *_ in expected.values()):
+        lowest, highest = 1 - float(ours["p_lower"]), float(ours["p_value"])
+        if not lowest - tolerance <= float(theirs["p_value"]) <= highest + tolerance:
+            yield f"{key} p_value: yrep has {ours['p_value']}, the peer {theirs['p_value']}"
+
+
+def enumerated():
+    n_outcomes = 10 ** len(table("data.csv"))
+    for key, ours, theirs in paired():
+        yield from within(key, "n_rep", ours, {"n_rep": n_outcomes}, 0)
+        yield from within(key, "p_value", ours, theirs, 1e-12)
+
+
+def simulated_pvalues():
+    rows = paired()
+    for key, ours, theirs in rows:
+        n, mcse, our_sd = (float(ours[name]) for name in ("n_rep", "mcse", "rep_sd"))
+        p, sd, kurtosis = (float(theirs[name]) for name in ("p_value", "rep_sd", "kurtosis"))
+        mean_error = math.hypot(sd, our_sd) / math.sqrt(n)
+        errors = {
+            # The made-up draws are independent, so the peer's error is binomial.
+            "p_value": math.hypot(mcse, math.sqrt(p * (1 - p) / n)),
+            "rep_mean": mean_error,
+            # Extremes are far from normal, so the error of an sd needs the kurtosis. A constant has none,
+            # and then only the means can be compared.
+            "rep_sd": mean_error * math.sqrt(max(kurtosis - 1, 2)) / 2 if sd else math.inf,
+        }
+        yield from observed(key, ours, theirs)
+        for column, error in errors.items():
+            yield from within(key, column, ours, theirs, STANDARD_ERRORS * error)
+    if not any(0 < float(theirs["p_value"]) < 1 for *_, theirs in rows):
         yield "every p-value is 0 or 1, so they show nothing"
 
 
-def p_slack(row, p):
-    """The made-up draws are independent, so the peer's error is binomial."""
-    return STANDARD_ERRORS * math.hypot(float(row["mcse"]), math.sqrt(p * (1 - p) / int(row["n_rep"])))
+def scores(tolerance=1e-9):
+    for key, ours, theirs in paired():
+        yield from within(key, "total", ours, theirs, tolerance * abs(float(theirs["total"])))
 
 
-def moment_disagreements(row, mean, sd, kurtosis):
-    n, our_sd = int(row["n_rep"]), float(row["rep_sd"])
-    mean_error = math.hypot(sd, our_sd) / math.sqrt(n)
-    # Extremes are far from normal, so the error of an sd needs the kurtosis. A constant has none,
-    # and then only the means can be compared.
-    sd_error = mean_error * math.sqrt(max(kurtosis - 1, 2)) / 2 if sd else math.inf
-    for column, value, error in (("rep_mean", mean, mean_error), ("rep_sd", sd, sd_error)):
-        if not abs(float(row[column]) - value) <= STANDARD_ERRORS * error:
-            yield f"{column}: yrep has {row[column]}, the peer {value}"
+def simulated_scores():
+    """The peer's Monte Carlo error is taken to be as large as yrep's."""
+    for key, ours, theirs in paired():
+        yield from within(key, "total", ours, theirs, STANDARD_ERRORS * math.sqrt(2) * float(ours["mcse"]))
+
+
+def tenfold():
+    """In the peer's place is yrep's answer for the records that this input has ten times over."""
+    for key, ours, base in paired():
+        total = 10 * float(base["total"])
+        yield from within(key, "total", ours, {"total": total}, 1e-9 * abs(total))
+
+
+def columns(pit_tolerance=1 / 4001):
+    """Of pointwise.csv. A PIT is randomised within one of 4001 ranks."""
+    rows = zip(table("yrep/out/pointwise.csv"), table("peer/pointwise.csv"), strict=True)
+    for ours, theirs in rows:
+        for column in theirs:
+            yield from within(ours["id"], column, ours, theirs, pit_tolerance if column == "pit" else 1e-9)
+
+
+def page():
+    """Pictures cannot be compared, but the peer must not be made to draw more of them."""
+    html = Path("yrep/report.html").read_bytes()
+    ours, theirs = html.count(b"<figure"), len(list(Path("peer").glob("*.svg")))
+    if not 0 < theirs <= ours:
+        yield f"yrep drew {ours} figures, the peer {theirs}"
+    if len(html) > MOST_PAGE_BYTES:
+        yield f"the page has {len(html) / 1e6:.1f} MB"
+
+
+def fits():
+    with h5py.File("yrep/fit.nc") as ours, h5py.File("peer/fit.nc") as theirs:
+        for group, variables in theirs.items():
+            for name, values in variables.items():
+                if values.is_scale:
+                    continue
+                # yrep names replicates after their outcome.
+                found = ours.get(f"{group}/{name.removesuffix('_rep')}")
+                if found is None or not np.array_equal(found[...], values[...]):
+                    yield f"{group}/{name} differs"
+
+
+def disagreements(checks):
+    for check in checks:
+        name, *tolerance = check.split("=")
+        yield from globals()[name](*map(float, tolerance))
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(islice(disagreements(sys.argv[1:]), 10)) or None)

@@ -1,119 +1,190 @@
 """Times yrep beside the script that a user would write, after checking that their answers agree.
 
-Builds its environments and inputs under .bench/, and needs only the standard library.
+Builds its environments and inputs under .bench/, needs only the standard library, and prints Markdown.
 """
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
-from agreement import disagreements
+from measuring import measure
 from workloads import WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BENCH = ROOT / ".bench"
-# PyMC 5 is the last that installs on Python 3.11.
-PEERS = ["arviz", "h5netcdf", "h5py", "netCDF4"]
-PYMC = "pymc>=5.28,<6"
-MEMORY_LIMIT = 400
+ARVIZ = ["arviz<1", "h5netcdf", "h5py", "netCDF4"]
+REQUIREMENTS = {
+    "yrep": [ROOT],
+    "peers": [*ARVIZ, "scoringrules", "statsmodels"],
+    # PyMC brings Numba, which ArviZ then loads, so the other peers would be slower beside it.
+    # PyMC 5 is the last that installs on Python 3.11.
+    "pymc": [*ARVIZ, "pymc>=5.28,<6"],
+}
+MOST_MEGABYTES = 400
+# A command is not repeated once its timed runs have taken this long.
+ENOUGH_SECONDS = 30
 # Both sides run from compiled bytecode, with the BLAS kernels that the processor suggests.
 ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
     if name not in ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 } | {"PYTENSOR_FLAGS": f"base_compiledir={BENCH / 'pytensor'}"}
+HEADER = "| Workload | Peer s | Peer MB | yrep s | yrep MB | Ratio | Target |\n|---|--:|--:|--:|--:|--:|--:|"
 
 
-def environment(name, *requirements):
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float
+    answer: bytes
+
+
+@cache
+def programs(name):
+    """The folder of an environment's programs, once it is up to date."""
     folder = BENCH / name
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    install = [folder / "bin/pip", "install", "--quiet", "--quiet", *requirements]
+    install = [folder / "bin/pip", "install", "--quiet", "--quiet", *REQUIREMENTS[name]]
     subprocess.run(install, check=True, env=ENVIRONMENT)
     return folder / "bin"
 
 
-def measure(command):
-    """Seconds, peak megabytes and output.
-
-    The peak is that of the largest process. Only PyTensor starts others: brief runs of the C++ compiler.
-    """
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=errors, env=ENVIRONMENT)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        for file in (output, errors):
-            file.seek(0)
-        if process.returncode:
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read().decode()}")
-        unit = 1 if sys.platform == "darwin" else 1024
-        return seconds, usage.ru_maxrss * unit / 1e6, output.read().decode()
+def folder_of(source):
+    return BENCH / "inputs" / "-".join(source.words)
 
 
-def commands_of(workload, fit, peers, ours):
-    arguments = [part for statistic in workload.statistics for part in ("--stat", statistic)]
-    if workload.simulates:
-        arguments += ["--spec", HERE / "specs" / f"{workload.peer}.yaml"]
-    script = "model_peers.py" if workload.simulates else "peers.py"
-    return (
-        [peers / "python", HERE / script, workload.peer, fit],
-        [ours / "yrep", "posterior", fit, *arguments],
+def built(source):
+    folder = folder_of(source)
+    # The link is made last, so an input that lacks it was interrupted.
+    if not (folder / "specs").exists():
+        build = [programs("peers") / "python", "-m", "inputs", emptied(folder), *source.words]
+        measure(build, HERE, folder / "build.log", ENVIRONMENT, watch=False)
+        (folder / "specs").symlink_to(HERE / "specs")
+        os.sync()
+    return folder
+
+
+def emptied(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def timed(workload, repeats, base):
+    """The timing of each side. `base` is yrep's for the workload that stands in for a peer."""
+    folder = built(workload.input)
+
+    def run(side, command, watch=False):
+        return measure(command, folder, emptied(folder / side) / "stdout", ENVIRONMENT, watch=watch)
+
+    yrep = programs("yrep") / "yrep"
+    commands = {"yrep": [yrep, *workload.command.split()]}
+    if workload.preparation:
+        run("yrep", [yrep, *workload.preparation.split()])
+    if base:
+        (emptied(folder / "peer") / "stdout").write_bytes(base.answer)
+    else:
+        script, *arguments = workload.peer.split()
+        commands["peer"] = [programs(workload.environment) / "python", HERE / "peers" / script, *arguments]
+
+    # The first run of each warms the file cache and PyTensor's, and gives the answers and the memory.
+    first = {side: run(side, command, watch=True) for side, command in commands.items()}
+    run("checks", [programs("peers") / "python", HERE / "agreement.py", *workload.checks.split()])
+    runs = {side: [] for side in commands}
+    for _ in range(repeats):
+        for side, command in commands.items():
+            if sum(seconds for seconds, _ in runs[side]) < ENOUGH_SECONDS:
+                runs[side].append(run(side, command))
+    return {
+        side: Timing(
+            statistics.median(seconds for seconds, _ in runs[side]),
+            max(peak for _, peak in (first[side], *runs[side])) / 1e6,
+            (folder / side / "stdout").read_bytes(),
+        )
+        for side in commands
+    }
+
+
+def row(workload, ours, peer, base):
+    """The cells after the name, and whether the targets are met."""
+    if base:
+        growth = ours.seconds / base.seconds / 10
+        theirs, verdict = ["", ""], [f"{growth:.2f} for each value", f"at most {workload.target:g}"]
+        met = growth <= workload.target
+    else:
+        ratio = peer.seconds / ours.seconds
+        theirs = [f"{peer.seconds:.2f}", f"{peer.megabytes:.0f}"]
+        verdict, met = [f"{ratio:.1f}x", f"{workload.target:g}x"], ratio >= workload.target
+    fits = ours.megabytes <= MOST_MEGABYTES
+    memory = f"{ours.megabytes:.0f}{'' if fits else ' (missed)'}"
+    verdict[-1] += "" if met else " (missed)"
+    return [*theirs, f"{ours.seconds:.2f}", memory, *verdict], met and fits
+
+
+def parsed_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", help="workloads, or patterns such as 'loo*'; default: the main ones"
     )
+    parser.add_argument("--all", action="store_true", help="also the other shapes of data")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--scale", type=float, default=1, help="shrink the inputs, to check only the answers")
+    parser.add_argument("--keep", action="store_true", help="keep the inputs, which take gigabytes")
+    options = parser.parse_args()
+    if options.repeats < 1 or not 0 < options.scale <= 1:
+        parser.error("--repeats must be at least 1, and --scale above 0 and at most 1")
+    known = [workload.name for workload in WORKLOADS]
+    for pattern in options.names:
+        if not any(fnmatchcase(name, pattern) for name in known):
+            parser.error(f"no workload is called {pattern}; there are {', '.join(known)}")
+    return options
+
+
+def chosen(options):
+    def is_named(name):
+        if options.names:
+            return any(fnmatchcase(name, pattern) for pattern in options.names)
+        return options.all or "/" not in name
+
+    bases = {each.base for each in WORKLOADS if is_named(each.name)}
+    return [
+        replace(each, input=each.input.scaled(options.scale))
+        for each in WORKLOADS
+        if is_named(each.name) or each.name in bases
+    ]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="workloads whose name contains this; default: the main ones")
-    parser.add_argument("--all", action="store_true", help="also the other shapes of data")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--keep", action="store_true", help="keep the inputs, which take gigabytes")
-    options = parser.parse_args()
-    chosen = [
-        workload
-        for workload in WORKLOADS
-        if any(name in workload.name for name in options.names)
-        or (not options.names and (options.all or "/" not in workload.name))
-    ]
-    peers, ours = environment("peers", *PEERS), environment("yrep", ROOT)
-    # PyMC brings Numba, which ArviZ then loads, so the other peers would be slower beside it.
-    with_pymc = any(each.needs_pymc for each in chosen) and environment("pymc", *PEERS, PYMC)
-
-    print(f"{'workload':24}{'peer s':>8}{'MB':>7}{'yrep s':>8}{'MB':>6}{'ratio':>7}{'target':>8}")
-    missed = False
-    for i, workload in enumerate(chosen):
-        fit = BENCH / f"{workload.input}.nc"
-        if not fit.exists():
-            subprocess.run([peers / "python", HERE / "inputs.py", workload.input, fit], check=True)
-            os.sync()
-        commands = commands_of(workload, fit, with_pymc if workload.needs_pymc else peers, ours)
-        # The first run of each warms the file cache and PyTensor's compile cache, and gives the answers.
-        theirs, answer = (measure(command)[2] for command in commands)
-        if found := list(disagreements(workload, answer, theirs)):
-            sys.exit("\n".join(f"{workload.name}: {text}" for text in found))
-        runs = [[measure(command)[:2] for command in commands] for _ in range(options.repeats)]
-        (peer_time, peer_memory), (our_time, our_memory) = (
-            (statistics.median(seconds for seconds, _ in side), max(memory for _, memory in side))
-            for side in zip(*runs, strict=True)
-        )
-        ratio = peer_time / our_time
-        short = ratio < workload.target or our_memory > MEMORY_LIMIT
-        missed |= short
-        print(
-            f"{workload.name:24}{peer_time:8.2f}{peer_memory:7.0f}{our_time:8.2f}{our_memory:6.0f}"
-            f"{ratio:6.1f}x{workload.target:7g}x{'  missed' * short}",
-            flush=True,
-        )
-        if not options.keep and all(later.input != workload.input for later in chosen[i + 1 :]):
-            fit.unlink()
-    return int(missed)
+    options = parsed_options()
+    workloads, timings, succeeded = chosen(options), {}, True
+    print(HEADER, flush=True)
+    for i, workload in enumerate(workloads):
+        try:
+            if workload.base and workload.base not in timings:
+                raise ChildProcessError(f"it needs {workload.base}")
+            base = timings.get(workload.base)
+            sides = timed(workload, options.repeats, base)
+        except ChildProcessError as error:
+            print(f"{workload.name} failed: {error}", file=sys.stderr, flush=True)
+            succeeded = False
+        else:
+            timings[workload.name] = sides["yrep"]
+            cells, met = row(workload, sides["yrep"], sides.get("peer"), base)
+            print(f"| `{workload.name}` | {' | '.join(cells)} |", flush=True)
+            # The targets are for the full sizes.
+            succeeded &= met or options.scale < 1
+        if not options.keep and all(later.input != workload.input for later in workloads[i + 1 :]):
+            shutil.rmtree(folder_of(workload.input), ignore_errors=True)
+    return int(not succeeded)
 
 
 if __name__ == "__main__":

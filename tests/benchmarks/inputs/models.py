@@ -5,14 +5,10 @@ so that the p-values are not all 0 or 1.
 """
 
 import numpy as np
-import xarray as xr
 
-CHAINS, DRAWS, GROUPS = 4, 1000, 500
+from inputs.fits import GROUPS, generator, near, write_fit
+
 PANEL_STEPS = 100
-
-
-def near(rng, value, sd):
-    return rng.normal(value, sd, (CHAINS, DRAWS, *np.shape(value)))
 
 
 def regression(family, n, rng):
@@ -56,24 +52,12 @@ def count_autoregression(n, rng):
     return posterior, y, {"t": np.arange(n)}
 
 
-def build(name):
-    """The groups of RECORDS-KIND-model."""
-    n_records, kind, _ = name.split("-")
-    n, rng = int(n_records), np.random.default_rng(list(name.encode()))
+def model(folder, n, kind):
+    rng = generator(n, kind, "model")
     if kind == "counts":
-        posterior, y, columns = count_autoregression(n, rng)
+        parts = count_autoregression(n, rng)
     elif kind in ("series", "panel"):
-        posterior, y, columns = autoregression(n, n if kind == "series" else PANEL_STEPS, rng)
+        parts = autoregression(n, n if kind == "series" else PANEL_STEPS, rng)
     else:
-        posterior, y, columns = regression(kind, n, rng)
-
-    draws = {"chain": np.arange(CHAINS), "draw": np.arange(DRAWS)}
-    records = {"record": np.arange(n)}
-    groups = {"group": np.arange(posterior["a"].shape[-1])} if "a" in posterior else {}
-    parameters = {key: ([*draws, "group"][: value.ndim], value) for key, value in posterior.items()}
-    return {
-        "posterior": xr.Dataset(parameters, draws | groups),
-        "sample_stats": xr.Dataset({"diverging": (list(draws), np.zeros((CHAINS, DRAWS), bool))}, draws),
-        "observed_data": xr.Dataset({"y": ("record", y)}, records),
-        "constant_data": xr.Dataset({key: ("record", value) for key, value in columns.items()}, records),
-    }
+        parts = regression(kind, n, rng)
+    write_fit(folder, *parts)

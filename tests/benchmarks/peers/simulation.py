@@ -1,13 +1,11 @@
-"""The scripts that users write today to simulate: model_peers.py NAME FIT.
-
-Prints statistic, group, observed and p-value, then the mean, sd and kurtosis of the replicated statistic.
-"""
+"""The default statistics of replicates that are simulated from a fit: simulation.py MODEL."""
 
 import sys
 from functools import partial
 
 import arviz as az
 import numpy as np
+from common import DEFAULTS, draws_of, print_simulated
 
 
 def regression(fit, family, regenerate=False):
@@ -29,10 +27,6 @@ def regression(fit, family, regenerate=False):
             pm.Normal("y", eta, pm.HalfNormal("sigma", 1), observed=y)
         drawn = pm.sample_posterior_predictive(fit, random_seed=1, progressbar=False)
     return drawn.posterior_predictive["y"].values.reshape(-1, y.size)
-
-
-def draws_of(fit, *names):
-    return (fit.posterior[name].values.ravel() for name in names)
 
 
 def autoregression(fit):
@@ -67,17 +61,6 @@ PEERS = {
     "counts": count_autoregression,
 }
 
-
-def main(peer, path):
-    fit = az.from_netcdf(path)
-    y, replicates = fit.observed_data["y"].values, PEERS[peer](fit)
-    for name in ("mean", "std", "min", "max", "median"):
-        statistic = getattr(np, name)
-        observed, values = statistic(y), statistic(replicates, axis=1)
-        sd = values.std(ddof=1)
-        kurtosis = np.mean((values - values.mean()) ** 4) / values.var() ** 2 if sd else 1
-        print(name, "", observed, np.mean(values >= observed), values.mean(), sd, kurtosis, sep=",")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+fit = az.from_netcdf("fit.nc")
+y, replicates = fit.observed_data["y"].values, PEERS[sys.argv[1]](fit)
+print_simulated({each.__name__: (each(y), each(replicates, axis=1)) for each in DEFAULTS})

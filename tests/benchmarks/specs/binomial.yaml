@@ -1,0 +1,4 @@
+model: |
+  y ~ binomial(9, p)
+statistics:
+  weighted: sum(x * y)

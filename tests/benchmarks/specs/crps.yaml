@@ -1,0 +1,1 @@
+heldout: {unit: observation, scores: crps}

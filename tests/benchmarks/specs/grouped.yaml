@@ -1,0 +1,3 @@
+statistics:
+  mean: mean(y, by=g)
+  sd: sd(y, by=g)

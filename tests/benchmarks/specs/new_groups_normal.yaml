@@ -1,0 +1,4 @@
+model: |
+  a[g] ~ normal(0, tau)
+  y ~ normal(mu + a + b * x, sigma)
+heldout: {unit: group, by: g, joint: g, scores: [log, crps]}
