@@ -83,6 +83,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "figures":
+        return import_module("yrep.figures")
     if name not in _MODULES:
         raise AttributeError(f"module 'yrep' has no attribute {name!r}")
     return getattr(import_module(f"yrep.{_MODULES[name]}"), name)
