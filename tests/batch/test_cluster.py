@@ -55,7 +55,8 @@ def parents():
 
 def test_across_fits(fits, dask):
     Path("data.csv").write_text("x\n1\n2\n3\n4\n")
-    fits = [*fits, *fits]
+    # The table is too short for the last.
+    fits = [fits[i] for i in (0, 2, 2, 0, 1)]
     options = {"data": "data.csv", "save_replicates": True, **WATCHED}
     result = yrep.posterior(*fits, out="remote", scheduler=dask[0], **options)
     assert parents() == {worker.pid for worker in dask[1]}
@@ -63,7 +64,7 @@ def test_across_fits(fits, dask):
     until(lambda: not any(map(is_running, children)), 10)
     yrep.posterior(*fits, out="local", **options)
     assert results_in("remote") == results_in("local")
-    assert len(result.fits) >= 2
+    assert (len(result.fits), len(result.failures)) == (4, 1)
 
 
 def test_across_the_draws_of_one_fit(fits, address, monkeypatch):

@@ -1,5 +1,6 @@
 """Sharing out the fits of a batch, so that one that fails, or crashes its process, loses no other."""
 
+import gc
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -35,7 +36,7 @@ def check_all(
     largest = max((each[0] for item in items for each in item.stamps.values() if each), default=0)
     if _shared_out(task, items, n_fits, largest):
         processes = n_processes(len(items), None, min(_LEAST_BYTES + 2 * largest, _MOST_BYTES))
-        finished = attempts(task, items, max(1, processes))
+        finished = attempts(partial(_tidily, task), items, max(1, processes))
     else:
         finished = here(partial(task, advance=advance if progress else None), items)
     with closing(finished):
@@ -51,9 +52,19 @@ def check_all(
                 if path := items[at].replicates:
                     path.unlink(missing_ok=True)
             yield part
+            if n_fits > 1:
+                gc.collect(0)
             n_done, within = n_done + 1, 0
             if progress:
                 progress(n_done / len(items))
+
+
+def _tidily(task: FitTask, item: Item) -> Part:
+    """The command line seldom collects garbage, and each fit leaves cycles that hold its arrays."""
+    try:
+        return task(item)
+    finally:
+        gc.collect(0)
 
 
 def _shared_out(task: FitTask, items: Sequence[Item], n_fits: int, largest: int) -> bool:
