@@ -4,7 +4,7 @@ from scipy import stats
 
 import yrep
 from fits import SAMPLES, close, fit_of, run
-from models import bare_fit
+from models import bare_fit, near
 from yrep.checks.binomial_tails import tails
 from yrep.checks.calibration import Slices, coverage, uniformity
 from yrep.checks.ensemble import Ensemble
@@ -40,9 +40,37 @@ def test_the_tests_of_independent_pits():
     below = stats.beta.cdf(np.sort(pit), ranks, ranks[::-1])
     each = 2 * np.minimum(below, 1 - below)
     expected = stats.cauchy.sf(np.where(each < 0.5, stats.cauchy.isf(each), 0).mean())
-    assert uniformity(pit, alone(200)) == pytest.approx(expected, rel=1e-7)
+    assert 1.1 < uniformity(pit, alone(200)) / expected < 1.6
+    assert uniformity(np.array([0.01]), alone(1)) == pytest.approx(0.02)
     count = ((pit > 0.05) & (pit < 0.95)).sum()
     close(coverage(pit, 0.9, alone(200)), [count / 200, 2 * stats.binom.sf(count - 1, 200, 0.9)])
+
+
+@pytest.mark.parametrize("n", [3, 40])
+def test_the_p_value_of_uniformity_is_uniform(n):
+    rng, slices = np.random.default_rng(n), alone(n)
+    p = np.array([uniformity(pit, slices) for pit in rng.random((2500, n))])
+    near(p[:, None] <= [0.05, 0.2, 0.5], [0.05, 0.2, 0.5], sigmas=3)
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_withheld_records_share_the_uncertainty_of_the_fit(counts):
+    rng = np.random.default_rng(0)
+    fit = bare_fit([7.0, 8], {"mu": rng.normal(0, 0.5, 1000)})
+    steps = [{"report": "where(y > 0, 1, 0)"}] * counts
+    spec = {
+        "model": "y ~ normal(mu, 1)",
+        "recording": steps,
+        "heldout": {"unit": "observation", "scores": "crps"},
+    }
+    # The true mean is one posterior sd out, which 400 independent PITs would show plainly.
+    y = rng.normal(0.5, 1, 400)
+    result = yrep.heldout(fit, test={"y": (y > 0) * 1.0 if counts else y}, spec=spec)
+    # Sheppard's formula, for two normal values with a correlation of 0.2.
+    assert result.pointwise[0]["unit_correlation"] == pytest.approx(2 / np.pi * np.arcsin(0.2), rel=0.15)
+    assert uniformity(numbers(result.pointwise, "pit"), alone(400)) < 1e-4
+    assert min(result.calibration.column("p_value")) > 0.05
+    assert "the 400 units share the uncertainty of the fit" in result.calibration[0]["note"]
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,11 @@ import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 from scipy.signal import lfilter
 
 import yrep
-from fits import DRAWS, fit_of, row
+from fits import DRAWS, check, fit_of, row
 from yrep.checks.monte_carlo import autocorrelation_time, split_chains
 
 
@@ -30,7 +31,19 @@ def test_mcse_uses_arviz_effective_sample_size(rng, phi, shape):
         * draws.size
         / (draws.size - shape[0] * (shape[1] % 2))
     )
-    assert found["mcse"] == pytest.approx(np.sqrt(found["p_value"] * (1 - found["p_value"]) / ess), rel=0.01)
+    # Wilson's interval is the values within 2 of their own standard errors of the estimate.
+    p = found["p_value"]
+    ends = np.roots([1 + 4 / ess, -2 * p - 4 / ess, p**2])
+    assert found["mcse"] == pytest.approx(np.abs(ends - p).max() / 2, rel=0.01)
+
+
+@pytest.mark.parametrize("p", [0.02, 0.98])
+def test_two_mcse_cover_a_tail_that_slow_chains_seldom_reach(rng, p):
+    draws = autoregressive(rng, (4 * 600, 700), 0.95)[:, 200:].reshape(600, 4, 500).transpose(1, 2, 0)
+    fit = fit_of(np.full(600, stats.norm.isf(p)), draws, data={"g": np.arange(600)})
+    rows = check(fit, "max(y, by=g)").pvalues
+    # sqrt(p (1 - p) / ESS) covers 82%.
+    assert 0.92 < np.mean([abs(each["p_value"] - p) <= 2 * each["mcse"] for each in rows]) < 0.99
 
 
 def test_autocorrelation_time_of_a_long_chain(rng):

@@ -188,6 +188,31 @@ def test_limits_come_from_the_reverse_kaplan_meier_estimate():
     )
 
 
+@pytest.mark.parametrize("end", [np.inf, 1.5])
+@pytest.mark.parametrize("mode", ["round", "floor", "ceil"])
+def test_times_that_were_censored_and_then_coarsely_rounded(rng, mode, end):
+    life, limit = rng.exponential(size=20_000), rng.exponential(size=20_000).clip(max=end)
+    data = {"y": getattr(np, mode)(2 * np.minimum(life, limit)) / 2, "seen": life <= limit}
+    spec = {"model": "y ~ exponential(rate)", "recording": [{"censor": {"event": "seen"}}, {mode: 0.5}]}
+    options = {"data": data, "statistics": ["share=mean(censored)", "mean"], "n_rep": 40}
+    result = yrep.fixed(spec={**spec, "parameters": {"rate": 1}}, **options, pointwise=True)
+    for name in ("share", "mean"):
+        assert result["replicated"][name].mean() == pytest.approx(result["observed"][name], abs=0.012)
+    assert np.mean(result.pointwise.column("pit")) == pytest.approx(0.5, abs=0.012)
+    fitted = yrep.bootstrap(
+        spec={**spec, "fit": "mle"}, data=data, statistics=["r=mean(rate + 0 * y)"], n_rep=1
+    )
+    assert fitted["observed"]["r"] == pytest.approx(1, abs=0.04)
+
+
+def test_a_record_at_a_known_limit_is_not_censored_again_by_event():
+    fit = fit_to([0.5, 1, 2, 4], data={"seen": [1, 0, 0, 1], "top": [9, 9, 2, 9]})
+    steps = [{"censor": {"upper": "top"}}, {"censor": {"event": "seen"}}]
+    close(sides(fit, "sum(logpdf(y))", model="y ~ exponential(1)", recording=steps)[0], -7.5)
+    limits = simulate(fit, "y ~ normal(100 * m, 1)", recording=steps)
+    near(limits[:, [0]] == [1, 2, 4], [1 / 3, 0, 2 / 3])
+
+
 def test_groups_that_are_censored_differently_must_be_strata(rng):
     arm, life = np.arange(200) % 2, rng.exponential(size=200)
     limit = rng.exponential(np.where(arm, 0.2, 5))

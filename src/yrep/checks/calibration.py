@@ -17,25 +17,36 @@ CALIBRATION_COLUMNS = {
     "level": "For `coverage`, the probability of the interval: 0.5, 0.8, 0.9 or 0.95.",
     "observed": "For `coverage`, the share of the PITs within the interval. For `uniformity`, the largest "
     "distance between their distribution function and the uniform one.",
-    "p_value": "For `uniformity`, of the POT-C test. For `coverage`, of the two-sided binomial test.",
+    "p_value": "For `uniformity`, of the calibrated POT-C test. For `coverage`, of the two-sided binomial test.",
     "note": "Cautions, separated by `; `.",
 }
 LEVELS = (0.5, 0.8, 0.9, 0.95)
+# For n independent PITs, POT-C's p-value is at most p with probability p (1 + excess (1 - 1 / sqrt(n))).
+# These are p and the excess, by importance sampling for n from 2 to 500, rounded up.
+_LEVEL, _EXCESS = zip(
+    *[(1e-12, 0), (1e-6, 0.07), (1e-4, 0.14), (1e-3, 0.2), (0.01, 0.27), (0.05, 0.35)],
+    *[(0.1, 0.41), (0.2, 0.51), (0.3, 0.7), (0.4, 1.02), (0.45, 1.32), (0.5, 1.8)],
+    strict=True,
+)
 _CORRELATED = 0.5
+# The share of the units whose loss to their correlation is worth a note.
+_NOTABLE_LOSS = 0.2
 _SHARED = "no p-values, since the records of a row share its stored replicates: a model avoids that"
 
 
 class Slices:
     """One record of every unit is a slice, another of every unit the next, and so on. The records of a
-    slice are independent, however those of a unit depend on each other."""
+    slice are independent, however those of a unit depend on each other, but for a slight `correlation`."""
 
-    def __init__(self, units: Ints) -> None:
+    def __init__(self, units: Ints, correlation: float = 0) -> None:
         # In the order of the file, the first slice could be the least outcome of each unit.
         shuffled = np.random.Generator(np.random.SFC64(0)).permutation(len(units))
         order = shuffled[np.argsort(units[shuffled], kind="stable")]
         self.codes = np.empty(len(units), np.intp)
         self.codes[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
         self.sizes = np.bincount(self.codes)
+        # The number of independent records that each is worth, by Kish's design effect.
+        self.effective = np.rint(self.sizes / (1 + (self.sizes - 1) * correlation)).astype(np.intp)
 
     def combined(self, p_values: Floats) -> float:
         """Simes' test, weighted by size. It holds its level for slices that are positively dependent."""
@@ -45,22 +56,30 @@ class Slices:
 
 def uniformity(pit: Floats, slices: Slices) -> float:
     """POT-C (Tesso and Vehtari, arXiv:2603.02928): each order statistic is tested against its beta
-    distribution, and the tests are joined by the truncated Cauchy combination."""
-    order = np.lexsort([pit, slices.codes])
-    of_slice = slices.codes[order]
-    rank = np.arange(len(pit)) - np.searchsorted(of_slice, of_slice) + 1
-    each = 2 * np.minimum(*tails(rank, slices.sizes[of_slice], pit[order]))
+    distribution, and the tests are joined by the truncated Cauchy combination. That is not quite a Cauchy
+    variable, so it is referred to its own distribution."""
+    of_slice = np.arange(len(slices.sizes)).repeat(slices.effective)
+    rank = np.arange(len(of_slice)) - np.searchsorted(of_slice, of_slice) + 1
+    n, size = slices.effective[of_slice], slices.sizes[of_slice]
+    # Evenly spaced order statistics stand for the smaller sample that a slice is worth.
+    before = (np.cumsum(slices.sizes) - slices.sizes)[of_slice]
+    at = before + np.rint(rank * (size + 1) / (n + 1)).astype(np.intp) - 1
+    each = 2 * np.minimum(*tails(rank, n, pit[np.lexsort([pit, slices.codes])[at]]))
     with np.errstate(divide="ignore", over="ignore"):
         cauchy = np.where(each < 0.5, 1 / np.tan(np.pi * each), 0)
-    return slices.combined(np.arctan2(1, np.bincount(of_slice, cauchy) / slices.sizes) / np.pi)
+        nominal = np.arctan2(1, np.bincount(of_slice, cauchy) / slices.effective) / np.pi
+        excess = np.interp(np.log(nominal), np.log(_LEVEL), _EXCESS) * (1 - 1 / np.sqrt(slices.effective))
+    # It is 0.5 if no order statistic stood out at all.
+    return slices.combined(np.where(nominal < 0.5, np.minimum(1, nominal * (1 + excess)), 1))
 
 
 def coverage(pit: Floats, level: float, slices: Slices) -> tuple[float, float]:
     """The share that is covered, and its p-value."""
     covered = np.abs(pit - 0.5) <= level / 2
     count = np.bincount(slices.codes[covered], minlength=len(slices.sizes))
-    chance = np.full(len(count), level)
-    at_most, at_least = tails(count + 1, slices.sizes, chance)[0], tails(count, slices.sizes, chance)[1]
+    n, chance = slices.effective, np.full(len(count), level)
+    count = np.rint(count * n / slices.sizes).astype(np.intp)
+    at_most, at_least = tails(count + 1, n, chance)[0], tails(count, n, chance)[1]
     return float(covered.mean()), slices.combined(np.minimum(1, 2 * np.minimum(at_most, at_least)))
 
 
@@ -71,16 +90,18 @@ def calibration_rows(
     `notes` is by variable. With `shared`, some records have the same replicates, and no test holds."""
     pits, labels = numbers(pointwise, "pit"), pointwise.column(units)
     of_unit, values = codes(labels)[1], numbers(pointwise, "observed")
+    correlations = np.nan_to_num(numbers(pointwise, "unit_correlation"))
+    # Each fold trains on the others' records, so over several folds the errors of their fits cancel.
+    correlations *= len(set(pointwise.column("fold"))) == 1
     result = []
     for variable, _, section in sections(pointwise):
         at = np.flatnonzero(section & ~np.isnan(pits))
         if not at.size:
             continue
         pit = pits[at]
-        slices = Slices(at if labels[at[0]] is None else of_unit[at])
-        note = "; ".join(
-            [*notes.get(variable, ()), *([_SHARED] if shared else _dependence(pit, values[at], slices))]
-        )
+        slices = Slices(at if labels[at[0]] is None else of_unit[at], correlations[at[0]])
+        cautions = [_SHARED] if shared else [*_dependence(pit, values[at], slices), *_loss(slices)]
+        note = "; ".join([*notes.get(variable, ()), *cautions])
         ordered = np.sort(pit) - np.arange(len(pit)) / len(pit)
         distance = float(max(ordered.max(), 1 / len(pit) - ordered.min()))
         checks: list[tuple[Any, ...]] = [("uniformity", None, distance, uniformity(pit, slices))]
@@ -91,6 +112,13 @@ def calibration_rows(
                 dict(zip(CALIBRATION_COLUMNS, (*cells, None if shared else p_value, note), strict=True))
             )
     return result
+
+
+def _loss(slices: Slices) -> list[str]:
+    n_units, worth = slices.sizes[0], slices.effective[0]
+    if worth > (1 - _NOTABLE_LOSS) * n_units:
+        return []
+    return [f"the {n_units} units share the uncertainty of the fit, so the p-values count them as {worth}"]
 
 
 def _dependence(pit: Floats, values: Floats, slices: Slices) -> list[str]:

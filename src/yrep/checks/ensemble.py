@@ -108,15 +108,21 @@ class Ensemble:
         below, up_to = (self._count(self.sorted, compare, values) for compare in (np.less, np.less_equal))
         return self._mass(below), self._mass(up_to)
 
-    def pit(self, values: Floats, uniforms: Floats, censored: Mask | None = None) -> Floats:
+    def pit(self, values: Floats, uniforms: Floats, censored: Floats | None = None) -> Floats:
         """The probability integral transform, spread by `uniforms` over the ties, or for a value that is only
-        known to be exceeded, over all that lies above.
+        known to be exceeded, over all that lies above. For such a value `censored` has the share of its ties
+        that lies above too, and for the others NaN.
 
         The value counts as one more draw, so that its PIT is uniform however few the draws are.
         """
         low, high = self.around(values)
         if censored is not None:
-            low, high = np.where(censored, high, low), np.where(censored, 1, high)
+            # Ties are not told apart, so one that lies beyond the limit is spread over them all, as events are.
+            tied = censored * (high - low)
+            chance = np.where(np.isnan(censored), 1, tied / np.maximum(tied + (1 - high), _LEAST))
+            ties = uniforms < chance
+            uniforms = np.where(ties, uniforms, uniforms - chance) / np.where(ties, chance, 1 - chance)
+            low, high = np.where(ties, low, high), np.where(ties, high, 1)
         own = 0 if self.exact else row_dot(self.masses, self.masses)
         return np.asarray(np.clip((low + uniforms * (high - low + own)) / (1 + own), _LEAST, _GREATEST))
 

@@ -39,9 +39,10 @@ class Predictions:
     # NaN where the outcome is missing, and None if there are no data.
     observed: Floats | None
     replicates: ByRecord | None = None
-    # Under censoring by `event`: the replicates without that step, and the records that it censored.
+    # Under censoring by `event`: the replicates without that step, and for the records that it censored, the
+    # share of their ties that lies beyond the limit; NaN for the others.
     uncensored: ByRecord | None = None
-    censored: Mask | None = None
+    censored: Floats | None = None
     # Whether a NaN is a replicate that `select` dropped.
     selective: bool = False
     # The probability of each replicate, where they are every possible data set.

@@ -11,6 +11,8 @@ from yrep.language.sample import interpolate
 
 # A sum of probabilities can fall short of a level such as 0.05 by this factor, from rounding alone.
 JUST_UNDER = 1 - 1e-10
+# A tail under this share of the replicates takes its autocorrelation from one so many times as likely.
+_RARE, _WIDER = 0.05, 3
 
 
 def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Ints) -> dict[str, Array]:
@@ -33,9 +35,14 @@ def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Int
         # Where every replicate falls on one side, the statistic's own median shows the autocorrelation.
         one_sided = (n_above == 0) | (n_above == n)
         series = np.where(one_sided[:, None], values > _quantile(ordered, n, 0.5)[:, None], above)
-        if values is not replicated:
-            series = np.nan_to_num(np.where(defined, series, _mean(series, defined)[:, None]))
-        error = standard_error(n_above, n, autocorrelation_time(series, halves))
+        time = _time(series, defined, halves)
+        share = np.minimum(n_above, n - n_above) / n
+        if (rare := (share > 0) & (share < _RARE)).any():
+            # A few exceedances seldom show how long a chain can stay in the tail. A wider tail does.
+            margins = (values[rare] - observed[rare]) * np.where(2 * n_above < n, 1, -1)[rare, None]
+            wider = margins >= _quantile(np.sort(margins, axis=1), n[rare], 1 - _WIDER * share[rare])[:, None]
+            time[rare] = np.maximum(time[rare], _time(wider, defined[rare], halves))
+        error = standard_error(n_above, n, time)
         usable = comparable[:, 0] & (n > 0)
         return {
             "observed": _mean(observed, known),
@@ -52,6 +59,13 @@ def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Int
             "below": np.where(usable, n_below, np.nan),
             "tied": n_above + n_below - n,
         }
+
+
+def _time(series: Mask, defined: Mask, halves: Ints) -> Floats:
+    if defined.all():
+        return autocorrelation_time(series, halves)
+    filled = np.where(defined, series, _mean(series, defined)[:, None])
+    return autocorrelation_time(np.nan_to_num(filled), halves)
 
 
 def weigh(replicated: Floats, observed: Floats, tolerance: Floats, weights: Floats) -> dict[str, Array]:
@@ -115,7 +129,7 @@ def _mean(values: Array, defined: Mask) -> Floats:
     return np.asarray(total / np.count_nonzero(defined, axis=1))
 
 
-def _quantile(ordered: Floats, n: Array, q: float) -> Floats:
+def _quantile(ordered: Floats, n: Array, q: float | Floats) -> Floats:
     place = np.maximum(n - 1, 0) * q
     low, high = (ordered[np.arange(len(n)), side(place).astype(np.intp)] for side in (np.floor, np.ceil))
     return interpolate(low, high, place - np.floor(place))

@@ -15,7 +15,7 @@ from yrep.language.elementwise import apply
 from yrep.language.terms import Input, Term, all_valid, computed, constant, numeric, substitute
 from yrep.model import record_laws
 from yrep.model.pointwise import breakpoints, linear
-from yrep.model.recording import ROUNDINGS, BoundStep
+from yrep.model.recording import ROUNDINGS, BoundStep, at_drawn_limit, limit_cells
 from yrep.model.scopes import ModelScope
 
 _NODES = 96
@@ -75,7 +75,9 @@ def record_law(distribution: Term, steps: Sequence[BoundStep], scope: ModelScope
                 law = _wrapped(record_laws.Censored, law, step.limits)
             elif step.kind == "event":
                 assert scope.censored
-                law = _wrapped(record_laws.CensoredAtRandom, law, [scope.censored])
+                censored = at_drawn_limit(scope.leaf(scope.outcome), scope.censored, steps, scope)
+                at_random = partial(record_laws.CensoredAtRandom, cells=limit_cells(steps, scope))
+                law = _wrapped(at_random, law, [censored])
             elif (edges := breakpoints(step.terms[""], leaf, scope)) is not None and len(
                 edges
             ) <= _MOST_EDGES:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from yrep.language.arrays import Array
+from yrep.model.limit_cells import LimitCells
 
 
 def probability(law: Any, low: Array, high: Array, low_closed: Any, high_closed: Any) -> Array:
@@ -96,11 +97,14 @@ class Censored(RecordLaw):
 class CensoredAtRandom(RecordLaw):
     """Without the factor for the limit itself, which is the same under every model of the outcome."""
 
-    def __init__(self, inner: Any, censored: Array) -> None:
-        self.inner, self.censored = inner, censored
+    def __init__(self, inner: Any, censored: Array, cells: LimitCells | None) -> None:
+        self.inner, self.censored, self.cells = inner, censored, cells
 
     def logpdf(self, x: Array) -> Array:
-        return np.asarray(np.where(self.censored == 1, self.inner.logsf(x), self.inner.logpdf(x)))
+        at, beyond = self.inner.logpdf(x), self.inner.logsf(x)
+        if self.cells:
+            beyond = np.logaddexp(beyond, at + np.log(self.cells.beyond(x)))
+        return np.asarray(np.where(self.censored == 1, beyond, at))
 
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
         return _tail(self.inner, x, upper, closed)

@@ -19,6 +19,7 @@ from yrep.language.terms import Input, Term, computed, constant, numeric, substi
 from yrep.model.drawing import Stream, stream
 from yrep.model.inclusion import checked_chance
 from yrep.model.kaplan_meier import ReverseKaplanMeier
+from yrep.model.limit_cells import LimitCells
 from yrep.spec.recording import Step
 
 ROUNDINGS = ("round", "floor", "ceil")
@@ -203,6 +204,33 @@ def with_limits_marked(state: Recorded, steps: Sequence[BoundStep], scope: Outco
     )
 
 
+def limit_cells(steps: Sequence[BoundStep], scope: OutcomeScope) -> LimitCells | None:
+    """None unless the values are censored by `event` first, and rounded afterwards."""
+    changing = [step for step in steps if step.kind in ("event", *ROUNDINGS)]
+    kinds = [step.kind for step in steps]
+    times = scope.outcome.observed
+    if times is None or len(changing) < 2 or changing[0].kind != "event" or changing[1].kind == "event":
+        return None
+    event, rounding = changing[:2]
+    if "report" in kinds[kinds.index("event") :]:
+        return None
+    seen = substitute(
+        event.terms["event"], Input("outcome", scope.outcome.name), constant(times, (scope.records,))
+    )
+    flags = np.broadcast_to(seen.value.reshape(-1), len(times))
+    return LimitCells.of(rounding.kind, rounding.terms[""].value.reshape(-1), times, flags)
+
+
+def at_drawn_limit(value: Term, censored: Term, steps: Sequence[BoundStep], scope: OutcomeScope) -> Term:
+    """Which of the censored records are so by `event`, and not at a known limit."""
+    known = with_limits_marked(Recorded(value), steps, scope).censored
+    if known is None:
+        return censored
+    return apply(
+        scope, lambda any_, at: (any_ == 1) & (at != 1), [censored, known], "condition", smooth=False
+    )
+
+
 def record(steps: Sequence[BoundStep], scope: OutcomeScope, observed: Recorded | None) -> Recorded:
     """The record of a replicate, as terms of its unrecorded value. `observed` has the data's censoring."""
     name, records = scope.outcome.name, (scope.records,)
@@ -212,8 +240,11 @@ def record(steps: Sequence[BoundStep], scope: OutcomeScope, observed: Recorded |
             if step.kind == "event":
                 if observed is None or observed.right_censored is None or step.strata is None:
                     raise YrepError("censoring by `event` needs observed data", "Give them, or give `upper`.")
-                seen: Mask = observed.right_censored.value[0]
-                estimate = ReverseKaplanMeier.fit(observed.value.value[0], seen, step.strata)
+                censored: Mask = at_drawn_limit(observed.value, observed.right_censored, steps, scope).value[
+                    0
+                ]
+                cells = limit_cells(steps, scope)
+                estimate = ReverseKaplanMeier.fit(observed.value.value[0], censored, step.strata, cells)
                 limit = computed(estimate, [stream(f"{name} limits")], records, smooth=False)
                 beyond = apply(scope, np.greater, [state.value, limit], "condition", smooth=False)
                 state = replace(state, value=apply(scope, np.minimum, [state.value, limit]))

@@ -76,7 +76,7 @@ def evaluate(
     The arrays of `log` and `columns` are read after the replicates, if there are any, so `weighting` may
     fill them.
     """
-    scorer = Scorer(predictions, spec, jobs, weighting, fold)
+    scorer = Scorer(predictions, units, spec, jobs, weighting, fold)
     variable, why_no_log = predictions.variable, log if isinstance(log, str) else None
     scores = chosen_scores(spec, predictions, scorer.kind, blocks is not None, why_no_log)
     members = _members(blocks, predictions.present) if blocks else []

@@ -9,11 +9,12 @@ import numpy as np
 from yrep.checks.ensemble import Ensemble, row_dot
 from yrep.checks.pointwise import Summaries, span
 from yrep.checks.predictions import Predictions
+from yrep.checks.shared_uncertainty import SharedUncertainty
 from yrep.engine.blocks import default_jobs, run_length
 from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
 from yrep.inputs.by_record import ByRecord, map_records
-from yrep.language.arrays import Floats, Ints, Mask
+from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.scoring.choice import kind_of
 from yrep.scoring.joint import RandomAccess, piece_height
 from yrep.scoring.scale import Scale
@@ -40,7 +41,13 @@ class Weighting:
 
 class Scorer:
     def __init__(
-        self, predictions: Predictions, spec: Spec, jobs: int | None, weighting: Weighting | None, fold: str
+        self,
+        predictions: Predictions,
+        units: Array,
+        spec: Spec,
+        jobs: int | None,
+        weighting: Weighting | None,
+        fold: str,
     ) -> None:
         self._predictions, self._spec, self._jobs, self._weighting = predictions, spec, jobs, weighting
         self._present = predictions.present
@@ -53,11 +60,15 @@ class Scorer:
         self._summaries = Summaries(predictions, spec.seed, fold)
         n_draws = predictions.replicates.n_draws if predictions.replicates else 0
         self._n_batches = min(_BATCHES, n_draws // _SHORTEST_BATCH)
+        # Weighted draws stand for another fit for each unit.
+        self._shared = SharedUncertainty(units, self._present, n_draws) if n_draws and not weighting else None
         self.kind = kind_of(predictions, self._observed, self._scale)
         self.mcse: dict[Key, float | None] = {}
 
     def columns(self) -> dict[str, Any]:
         columns = self._summaries.columns()
+        if self._shared:
+            columns["unit_correlation"] = np.full(len(self._present), self._shared.correlation())
         if self._scale:
             flipped = np.minimum(1 - columns["pit"], np.nextafter(1, 0))
             columns |= {
@@ -120,6 +131,8 @@ class Scorer:
         """The ensemble to score, which is the last of those that were read."""
         ensembles = [self._predictions.ensemble(draws, weights) for draws in read]
         self._summaries.add_pit(records, ensembles[0])
+        if self._shared:
+            self._shared.add(span(records), ensembles[0])
         if scale := self._scale:
             positions = np.arange(records.start, records.stop)
             scale.check(positions, ensembles[0])

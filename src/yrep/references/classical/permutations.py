@@ -38,6 +38,10 @@ class Permutations:
         """A data set is a table of how often each class of records has each value."""
         levels, ties = np.unique(self.values[records], return_counts=True)
         sizes = np.unique(classes[records], return_counts=True)[1]
+        # A table stands for so many of the orders at the most, which often settles it without listing any.
+        log_orders = log_gamma(np.r_[len(records), sizes, ties] + 1.0)
+        if log_orders[0] - log_orders[1:].sum() > np.log(limit + 1):
+            return None
         by_class = len(sizes) <= len(ties)
         found = tables(sizes, ties, limit) if by_class else tables(ties, sizes, limit)
         if found is None:
