@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
+from yrep.language.spelling import printable
 from yrep_cli.screen import WIDTH, Screen
-from yrep_cli.streams import printable
 
 
 def draw_grid(

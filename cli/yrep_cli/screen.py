@@ -5,7 +5,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from yrep_cli.streams import printable
+from yrep.language.spelling import printable
 
 WIDTH = 80
 _ASCII = str.maketrans(

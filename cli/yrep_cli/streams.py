@@ -4,13 +4,9 @@ import os
 import sys
 
 from yrep.errors import YrepError
+from yrep.language.spelling import printable
 
 GATE_TRIPPED, BAD_INPUT = 1, 2
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelt out, so that it cannot drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def write_result(text: str) -> None:

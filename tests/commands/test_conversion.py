@@ -421,3 +421,13 @@ def test_a_full_disk_leaves_the_earlier_fit(tmp_path):
         assert done.returncode == 2
         assert "cannot write the fit" in done.stderr
         assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], before)
+
+
+@pytest.mark.parametrize("columns", [["V1", "V2", "V3"], ["1", "2", "5"]])
+def test_a_bare_matrix_takes_the_name_of_its_file(converted, rng, columns):
+    matrix = pd.DataFrame(rng.integers(1, 3, (8, 3)), columns=columns, index=range(1, 9))
+    fit = converted(saved(matrix, "y_rep.csv", quoting=2), data={"y": ["no", "yes", "no"]})
+    assert_array_equal(fit["posterior_predictive/y"][0], matrix)
+    assert "`y` is text, and its replicates are numbers" in converted.notes
+    with refused("numbered, but not in order"):
+        converted(saved(matrix[columns[::-1]], "y_rep.csv"))

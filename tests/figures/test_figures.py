@@ -1,6 +1,7 @@
 """What the figures draw, read back from their artists."""
 
 import io
+import re
 import subprocess
 import sys
 
@@ -229,3 +230,38 @@ def test_nothing_global_is_used_or_changed(rng):
         "import sys, yrep.figures; sys.exit('matplotlib.pyplot' in sys.modules or 'scipy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_intervals_from_a_few_replicates_have_the_level_that_they_state(rng, checked):
+    sides = rng.normal(size=(5, 2000))
+    finding = figures.intervals(checked(fit_of(sides[0], sides[1:]), pointwise=True)).finding
+    outside = ((sides[0] < sides[1:].min(axis=0)) | (sides[0] > sides[1:].max(axis=0))).sum()
+    assert finding.startswith(f"Outside their 60% intervals: {outside} of 2000")
+
+
+def test_weighted_rows_keep_their_predictors(rng, checked):
+    x, n, y = np.arange(40) % 2, 1 + np.arange(40) % 3, rng.normal(size=40)
+    fit = fit_of(y, rng.normal(size=(150, 40)), data={"x": x, "n": n})
+    out = checked(fit, pointwise=True, weights="n", plots={"predictors": "x", "facets": "x"})
+    z = stats.norm.ppf(yrep.read_result(out).pointwise.column("pit"))
+    quartiles = [np.quantile(z[x.repeat(n) == k], [0.25, 0.5, 0.75]) for k in (0, 1)]
+    close(points(figures.residuals(out, "x"))[1], np.ravel(quartiles))
+    chart = figures.intervals(out, "x")
+    assert len(chart.axes) == 1 and "--pointwise" not in chart.reading
+    close(np.sort(points(chart)[1]), np.sort(y))
+
+
+def test_the_pit_band_allows_for_records_that_move_together(rng, checked):
+    """True models, in which the records share most of their uncertainty."""
+    sides = rng.normal(0, 9, (301, 1)) + rng.normal(size=(301, 80))
+    chart = figures.pit_ecdf(checked(fit_of(sides[0] - sides[0].mean(), sides[1:]), pointwise=True))
+    assert "does not leave" in chart.finding and "counts them as 1." in chart.reading
+    sides = rng.normal(size=(301, 30))
+    fit = fit_of(sides[0], sides[1:], data={"n": np.full(30, 50)})
+    assert "counts them as 30." in figures.coverage(checked(fit, pointwise=True, weights="n")).reading
+
+
+def test_the_range_of_replicates_without_data_is_their_own(tmp_path):
+    yrep.prior(spec={"model": "y ~ normal(0, 1)"}, size=100, n_rep=100, out=tmp_path / "out")
+    for draw in (figures.density, figures.ecdf):
+        assert re.search(r"90% .* from −1\.[56]\d* to 1\.[56]", draw(tmp_path / "out").finding)

@@ -208,7 +208,9 @@ def test_many_records_and_groups_make_a_small_page(rng, tmp_path):
     fit = fit_of(rng.normal(size=n), rng.normal(size=(24, n)), data={"g": np.arange(n) % 500})
     yrep.posterior(fit, statistics={"m": "mean(y, by=g)"}, out=tmp_path / "out", pointwise=True)
     page = page_of(tmp_path, tmp_path / "out")
-    assert len(page) < 1_500_000 and "most extreme of 500 rows" in page and "Residuals of y" in titles(page)
+    assert (
+        len(page) < 1_500_000 and "most extreme of 500 rows" in page and "Residuals of y by g" in titles(page)
+    )
 
 
 def test_a_full_page_says_so(newcomb, tmp_path, monkeypatch):

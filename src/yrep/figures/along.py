@@ -1,5 +1,7 @@
 """The outcome along a predictor or time: record by record, and in bins."""
 
+from typing import Unpack
+
 import numpy as np
 
 from yrep.errors import counted
@@ -20,24 +22,31 @@ from yrep.figures.distributions import band_name
 from yrep.figures.estimates import Envelope
 from yrep.figures.groups import MOST_ROWS
 from yrep.figures.scales import Scale, labelled, placed, scale_of
-from yrep.figures.subjects import Panel, Results, Subject, Unavailable, subject_of
+from yrep.figures.subjects import Panel, Source, Subject, Unavailable, Which, subject_of
 from yrep.figures.words import POSITION, percent
 from yrep.inputs.draws import evenly_spaced
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats
 
-_MOST_INTERVALS = 300
+_MOST_INTERVALS, _FEW_REPLICATES = 300, 100
 
 
 def _predictions(subject: Subject, with_design: bool) -> tuple[Floats, Envelope, str]:
     """The data, each record's interval, and a sentence on where the intervals are from."""
+    # The 5% and 95% quantiles of a few replicates hold far less than 90%; their order statistics say how much.
+    few = subject.kept and 0 < len(subject.fit.chains) < _FEW_REPLICATES
+    few = few and subject.result.check != "loo" and subject.fit.weights is None
     # For a censored outcome, pointwise.csv may be of the true values, which the data are not.
-    if subject.has("q05") and not subject.is_censored and (subject.aligned or not with_design):
-        low, middle, high = (subject.pointwise(column) for column in ("q05", "q50", "q95"))
-        return subject.pointwise("observed"), Envelope(low, middle, high, 0.9), ""
-    more = ", censored as the data are" if subject.is_censored else "; --pointwise uses them all"
-    source = f" The intervals are from {subject.source}{more}."
-    return subject.sides[0], estimates.envelope(subject.sides[1:]), source
+    usable = subject.has("q05") and not subject.is_censored and not few
+    if usable and (subject.owners is not None or not with_design):
+        low, middle, high = map(subject.by_record, ("q05", "q50", "q95"))
+        return subject.by_record("observed"), Envelope(low, middle, high, 0.9), ""
+    source = f" The intervals are from {subject.source}"
+    if subject.is_censored:
+        source += ", censored as the data are"
+    elif not subject.has("q05") and len(subject.sides) <= len(subject.fit.chains):
+        source += "; --pointwise uses them all"
+    return subject.sides[0], estimates.envelope(subject.sides[1:]), f"{source}."
 
 
 def _finding(observed: Floats, inside: Envelope) -> str:
@@ -46,7 +55,7 @@ def _finding(observed: Floats, inside: Envelope) -> str:
         return f"The intervals of {counted(len(observed), 'record')}, with no data to compare."
     outside = int(inside.excludes(observed).sum())
     count = f"{outside} of {counted(n, 'record')} ({percent(outside / n)})"
-    return f"{count} lie outside their {inside.level:.0%} intervals."
+    return f"Outside their {inside.level:.0%} intervals: {count}."
 
 
 def _key(observed: Floats, inside: Envelope) -> dict[str, Mark]:
@@ -71,26 +80,21 @@ def _dodged(x: Floats, scale: Scale) -> Floats:
 
 @styled
 def intervals(
-    results: Results | Subject,
-    predictor: str | None = None,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
+    results: Source, predictor: str | None = None, *, facets: bool = True, **which: Unpack[Which]
 ) -> Chart:
     """Each record's predictive interval and observed value, along a predictor or else in the records' order."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     observed, inside, source = _predictions(subject, predictor is not None)
-    n, fits_design = len(observed), bool(source) or subject.aligned
+    n, fits_design = len(observed), bool(source) or subject.owners is not None
     if predictor is not None:
         label, column = subject.predictor(predictor)
         x, scale = placed(column)
     else:
         label, x, scale = "record", np.arange(float(n)), Scale(0, max(1, n - 1), "whole")
-        ids = subject.design.ids if source else subject.pointwise("id")
+        ids = subject.design.ids if source or subject.design.weights is not None else subject.pointwise("id")
         if n <= MOST_ROWS:
             scale = labelled(labels.as_text(np.arange(n) if ids is None else ids).tolist())
-    panels, left_out = subject.panels(facets and fits_design, n)
+    panels, left_out = subject.panels(facets and fits_design and predictor not in subject.design.facets, n)
     chart = Chart([panel.name for panel in panels])
     most, drawn = _MOST_INTERVALS // min(len(panels), 3), []
     for panel in panels:
@@ -133,15 +137,10 @@ def _paths(subject: Subject, column: Array, facets: bool) -> tuple[list[Panel], 
 
 @styled
 def ribbon(
-    results: Results | Subject,
-    predictor: str | None = None,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
+    results: Source, predictor: str | None = None, *, facets: bool = True, **which: Unpack[Which]
 ) -> Chart:
     """The data and the predictive interval along time, with a panel for each series."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     label, column = subject.predictor(predictor)
     observed, inside, source = _predictions(subject, True)
     panels, left_out = _paths(subject, column, facets)

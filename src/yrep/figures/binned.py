@@ -1,17 +1,19 @@
 """Quantiles in bins of a predictor: of the outcome, and of its residuals."""
 
 from statistics import NormalDist
+from typing import Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from yrep.errors import counted
 from yrep.figures import estimates, marks
+from yrep.figures.calibration import pit_caution
 from yrep.figures.chart import BAR, BLUE, DATA_LINE, DATA_POINT, FLAGGED, GREY, LIGHT, Chart, styled
 from yrep.figures.distributions import band_name
 from yrep.figures.estimates import BAND_LEVEL, Envelope
 from yrep.figures.scales import Scale, placed, scale_of
-from yrep.figures.subjects import Results, Subject, Unavailable, subject_of
+from yrep.figures.subjects import Panel, Source, Unavailable, Which, subject_of
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints
 
@@ -64,15 +66,10 @@ def _finding(drawn: list[tuple[Floats, Envelope]], noun: str) -> tuple[str, bool
 
 @styled
 def quantile_bands(
-    results: Results | Subject,
-    predictor: str | None = None,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
+    results: Source, predictor: str | None = None, *, facets: bool = True, **which: Unpack[Which]
 ) -> Chart:
     """The visual predictive check: quantiles of the data in bins of a predictor, and their replicated bands."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     if subject.type == "categorical":
         raise Unavailable(
             f"the categories of `{subject.variable}` have no order", "Draw bars, with `facets`."
@@ -125,29 +122,29 @@ def quartile_limits(size: int) -> Floats:
 
 @styled
 def residuals(
-    results: Results | Subject,
-    predictor: str | None = None,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
+    results: Source, predictor: str | None = None, *, facets: bool = True, **which: Unpack[Which]
 ) -> Chart:
     """Quantile residuals against a predictor, or else against the predicted mean."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     pit = subject.pointwise("pit")
     z = np.array([_NORMAL.inv_cdf(u) if u == u else u for u in np.clip(pit, 1e-15, 1 - 1e-15).tolist()])
     label, column = (
         ("predicted mean", subject.pointwise("mean")) if predictor is None else subject.predictor(predictor)
     )
-    if predictor is not None and not subject.aligned:
-        raise Unavailable(
-            "the rows of pointwise.csv are not the records of the predictors", "Run the check again."
-        )
+    owners = subject.owners
+    if predictor is not None:
+        if owners is None:
+            problem = "the rows of pointwise.csv are not the records of the predictors"
+            raise Unavailable(problem, "Run the check again.")
+        column = column[owners]
     x, scale = placed(column)
     usable = ~np.isnan(x + z)
-    panels, left_out = subject.panels(
-        facets and subject.aligned and label not in subject.design.facets, len(x)
-    )
+    panels, left_out = subject.panels(False, len(x))
+    if owners is not None:
+        panels, left_out = subject.panels(
+            facets and label not in subject.design.facets, subject.sides.shape[1]
+        )
+        panels = [Panel(name, np.flatnonzero(np.isin(owners, records))) for name, records in panels]
     panels = [panel for panel in panels if usable[panel.records].any()]
     if not panels:
         raise Unavailable(
@@ -167,12 +164,15 @@ def residuals(
         _draw_bins(axes, x, bins, (scale, y), *drawn[-1])
     chart.scale(scale, y)
     finding, any_outside = _finding(drawn, "binned quartile")
+    dependent = " These records depend on each other, so the bands may be too narrow." * (
+        subject.n_independent < int(np.isfinite(z).sum())
+    )
     key = {"record": {**cloud, "color": GREY}, "quartiles": DATA_POINT, f"{BAND_LEVEL:.0%} expected": BAR}
     return chart.finish(
-        f"Residuals of {subject.variable}",
+        f"Residuals of {subject.variable} by {label}",
         (scale.label(label), "quantile residual"),
         key | ({"outside": FLAGGED} if any_outside else {}),
         reading="Calibrated predictions give standard normal residuals everywhere. A slope or a curve in the "
-        f"quartiles shows a wrong mean, and a funnel a wrong spread.{left_out}",
+        f"quartiles shows a wrong mean, and a funnel a wrong spread.{dependent}{pit_caution(subject)}{left_out}",
         finding=finding,
     )

@@ -1,6 +1,8 @@
 """Whether each record's predictive distribution can be taken at its word."""
 
+import re
 from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
 
@@ -10,42 +12,53 @@ from yrep.figures import estimates, marks
 from yrep.figures.chart import BAND, DATA_LINE, DATA_POINT, FLAGGED, GUIDE, PALE, Chart, styled
 from yrep.figures.distributions import band_name
 from yrep.figures.scales import Scale, scale_of
-from yrep.figures.subjects import Results, Subject, Unavailable, subject_of
+from yrep.figures.subjects import Source, Subject, Unavailable, Which, subject_of
 from yrep.figures.uniform_band import uniform_band
-from yrep.figures.words import POSITION, number, percent
+from yrep.figures.words import POSITION, number, percent, prose, span
 from yrep.inputs.draws import evenly_spaced
 from yrep.language.arrays import Floats
+from yrep.results.result import FitResult
 from yrep.scoring.psis import k_threshold
 
 _LEVEL, _STEPS = 0.95, 100
 _BAND_NAME = f"{_LEVEL:.0%} simultaneous band"
 _RESAMPLES = 39
+_TOO_EVEN = re.compile("use the data twice|they bunch|more even than uniform")
 
 
-def _against_uniform(values: Floats) -> tuple[Floats, Floats, estimates.Envelope]:
+def _against_uniform(subject: Subject, values: Floats) -> tuple[Floats, Floats, estimates.Envelope]:
     """A grid, the ECDF on it, and its band."""
-    values = values[~np.isnan(values)]
-    n, n_steps = len(values), min(_STEPS, 20 * -(-len(values) // 20))
+    values, n = values[~np.isnan(values)], subject.n_independent
+    n_steps = min(_STEPS, 20 * -(-len(values) // 20))
     grid = np.arange(n_steps + 1) / n_steps
     low, high = uniform_band(n, n_steps, _LEVEL)
-    shares = estimates.counts_up_to(values[None], grid)[0] / n
+    shares = estimates.counts_up_to(values[None], grid)[0] / len(values)
     return grid, shares, estimates.Envelope(low / n, grid, high / n, _LEVEL)
 
 
+def pit_caution(subject: Subject) -> str:
+    """Why the PITs may look too even, as sentences to append."""
+    return "".join(f" Note that {note}." for note in evenness_notes(subject.fit, subject.variable))
+
+
+def evenness_notes(fit: FitResult, variable: str) -> list[str]:
+    """The notes of calibration.csv that say why the PITs crowd towards 0.5 even under the true model."""
+    notes = (row["note"] or "" for row in fit.tables.get("calibration", ()) if row["variable"] == variable)
+    return [prose(note) for note in next(notes, "").split("; ") if _TOO_EVEN.search(note)]
+
+
 def _caution(subject: Subject) -> str:
-    text = " The band is for independent records."
-    if subject.result.check in ("posterior", "bootstrap"):
-        text += " The data were also used to fit the model, which flatters it."
-    return text
+    n, text = int((~np.isnan(subject.pointwise("pit"))).sum()), " The band is for independent records."
+    if subject.n_independent < n:
+        text = f" The {n} records depend on each other, so the band counts them as {subject.n_independent}."
+    return text + pit_caution(subject)
 
 
 @styled
-def pit_ecdf(
-    results: Results | Subject, *, variable: str | None = None, fit: str | int | None = None
-) -> Chart:
+def pit_ecdf(results: Source, **which: Unpack[Which]) -> Chart:
     """The ECDF of the probability integral transforms, less that of the uniform distribution."""
-    subject = subject_of(results, fit, variable)
-    grid, shares, inside = _against_uniform(subject.pointwise("pit"))
+    subject = subject_of(results, **which)
+    grid, shares, inside = _against_uniform(subject, subject.pointwise("pit"))
     reach = np.abs(np.array([shares, inside.low, inside.high]) - grid).max()
     chart = Chart()
     chart.scale(Scale(0, 1), Scale(-reach, reach))
@@ -56,7 +69,7 @@ def pit_ecdf(
     outside = grid[inside.excludes(shares)]
     finding = "The curve does not leave the band."
     if outside.size:
-        finding = f"The curve leaves the band, between the PIT values {outside[0]:.2f} and {outside[-1]:.2f}."
+        finding = f"The curve leaves the band at PITs of {span(f'{outside[0]:.2f}', f'{outside[-1]:.2f}')}."
     return chart.finish(
         f"Calibration of {subject.variable}",
         ("PIT: the share of replicates below the record", "ECDF − uniform"),
@@ -68,13 +81,11 @@ def pit_ecdf(
 
 
 @styled
-def coverage(
-    results: Results | Subject, *, variable: str | None = None, fit: str | int | None = None
-) -> Chart:
+def coverage(results: Source, **which: Unpack[Which]) -> Chart:
     """How often the central predictive intervals of each level hold the observed value."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     needed = 2 * np.abs(subject.pointwise("pit") - 0.5)
-    grid, shares, inside = _against_uniform(needed)
+    grid, shares, inside = _against_uniform(subject, needed)
     chart = Chart()
     chart.scale(Scale(0, 100), Scale(0, 100))
     (panel,) = chart.panels
@@ -125,14 +136,12 @@ def _forecasts(subject: Subject) -> list[tuple[float, Floats, Floats]]:
 
 
 @styled
-def reliability(
-    results: Results | Subject, *, variable: str | None = None, fit: str | int | None = None
-) -> Chart:
+def reliability(results: Source, **which: Unpack[Which]) -> Chart:
     """How often an event happened against its predicted probability, by isotonic regression.
 
     An ordinal outcome has a panel for exceeding each category.
     """
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     forecasts = _forecasts(subject)
     name, binary = subject.variable, subject.type == "binary"
     events = [
@@ -165,12 +174,15 @@ def reliability(
         marks.lines(panel, [0, 1], [0, 1], GUIDE)
         marks.lines(panel, grid, curves[0], DATA_LINE)
     chart.scale(Scale(0, 1), Scale(0, 1))
+    in_sample = subject.result.check == "posterior" or (subject.result.check == "loo" and not binary)
     return chart.finish(
         f"Reliability of P({events[0]})" if len(events) == 1 else f"Reliability of {name}",
         ("predicted probability", "observed frequency"),
         {"data": DATA_LINE, band_name(inside.level): BAND, "predictions": {**BAND, "color": "#b5b5b5"}},
         reading="Where the curve is below the band, the event happens less often than predicted; above it, more "
-        "often. The band holds at each point alone, and the grey bars show where the predictions lie.",
+        "often. The band holds at each point alone, and the grey bars show where the predictions lie."
+        + " These are posterior predictions, which have seen the data."
+        * in_sample,
         finding=f"The curve lies outside its band at {percent(float(np.mean(outside)))} of its points.",
     )
 
@@ -183,11 +195,9 @@ def high_k(subject: Subject) -> tuple[float, Sequence[str]]:
 
 
 @styled
-def pareto_k(
-    results: Results | Subject, *, variable: str | None = None, fit: str | int | None = None
-) -> Chart:
+def pareto_k(results: Source, **which: Unpack[Which]) -> Chart:
     """The diagnostic of leave-one-out importance sampling, for each record."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     if not subject.has("pareto_k"):
         raise Unavailable("these results have no Pareto k", "Run `yrep loo`.")
     k = subject.pointwise("pareto_k")

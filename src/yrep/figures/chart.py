@@ -16,10 +16,10 @@ from matplotlib.ticker import MaxNLocator
 
 from yrep.figures.fonts import FONT, families, fitted, text_width, wrapped
 from yrep.figures.scales import Scale
-from yrep.figures.words import printable
+from yrep.language.spelling import printable
 
 # Blue and vermilion after Okabe and Ito. What is flagged also has a shape of its own, for print.
-INK, GREY, RULE = "#1a1a1a", "#555555", "#c8c8c8"
+INK, GREY = "#1a1a1a", "#555555"
 PALE, LIGHT, BLUE, VERMILION = "#d6e6f4", "#93bfe0", "#0072b2", "#d55e00"
 
 Mark = Mapping[str, Any]

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
 from yrep.figures import estimates, marks
 from yrep.figures.chart import BAND, DATA_LINE, REPLICATE_LINE, Chart, styled
 from yrep.figures.scales import Scale, scale_of
-from yrep.figures.subjects import Results, Subject, Unavailable, subject_of
-from yrep.figures.words import number, percent
+from yrep.figures.subjects import Source, Subject, Unavailable, Which, subject_of
+from yrep.figures.words import number, numbers, percent
 from yrep.language.arrays import Floats, Ints
 
 _GRID, _LINES = 240, 20
@@ -46,8 +47,12 @@ def _overlay(
     key = {"data": DATA_LINE} if subject.has_data else {}
     key |= {"one replicate": REPLICATE_LINE, band_name(inside.level): BAND}
     title, label, reading = words
-    finding = f"The replicates lie mostly from {number(x.low)} to {number(x.high)}."
-    if subject.has_data:
+    if not subject.has_data:
+        weights = None if (own := subject.design.weights) is None else np.tile(own, len(subject.sides) - 1)
+        ends = estimates.quantiles(subject.sides[1:].reshape(1, -1), [0.05, 0.95], weights)[0]
+        finding = f"The central 90% of the replicated values lie from {' to '.join(numbers(*ends))}."
+        finding = "The replicates are undefined." if np.isnan(ends).any() else finding
+    else:
         share = sum(map(len, outside)) / (len(panels) * values.shape[1])
         finding = f"The curve of the data lies outside the band of the replicates at {percent(share)} of its points."
     reading += f" The band is from {subject.source}, and holds at each point alone.{left_out}"
@@ -83,15 +88,9 @@ def support(values: Floats, low: float, high: float, width: float) -> tuple[floa
 
 
 @styled
-def density(
-    results: Results | Subject,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
-) -> Chart:
+def density(results: Source, *, facets: bool = True, **which: Unpack[Which]) -> Chart:
     """Kernel density estimates, which stop at a bound that the values never cross."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     x = _outcome_scale(subject)
     sides = x.forward(subject.sides)
     low, high = x.forward([x.low, x.high])
@@ -124,15 +123,9 @@ def density(
 
 
 @styled
-def ecdf(
-    results: Results | Subject,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
-) -> Chart:
+def ecdf(results: Source, *, facets: bool = True, **which: Unpack[Which]) -> Chart:
     """Empirical distribution functions."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     x = _outcome_scale(subject)
     grid = _steps_grid(subject, x)
 
@@ -146,15 +139,9 @@ def ecdf(
 
 
 @styled
-def survival(
-    results: Results | Subject,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
-) -> Chart:
+def survival(results: Source, *, facets: bool = True, **which: Unpack[Which]) -> Chart:
     """Kaplan-Meier curves of an outcome that is censored on the right."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     examples = subject.examples
     if examples.replicates_censored is None:
         remedy = "Add a `censor` step under `recording:` in the spec, and run the check again."

@@ -6,7 +6,8 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from yrep.figures.words import printable, shortened
+from yrep.figures.words import shortened
+from yrep.language.spelling import printable
 
 # It ships with Matplotlib, and is wider than the fonts that a browser would put in its place.
 FONT = "DejaVu Sans"

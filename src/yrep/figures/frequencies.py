@@ -1,6 +1,7 @@
 """How often each count or category occurs, in the data and in the replicates."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from yrep.figures import estimates, marks
 from yrep.figures.chart import BAND, BLUE, DATA_POINT, FLAGGED, MIDDLE, PALE, Chart, styled
 from yrep.figures.distributions import band_name
 from yrep.figures.scales import LARGEST, Scale, labelled, square_root
-from yrep.figures.subjects import Results, Subject, Unavailable, subject_of
+from yrep.figures.subjects import Source, Subject, Unavailable, Which, subject_of
 from yrep.figures.words import number
 from yrep.language.arrays import Floats
 
@@ -54,12 +55,8 @@ def _draw(
     finding = f"The replicates range from {names[0]} to {names[-1]}."
     if subject.has_data:
         key |= {"data": DATA_POINT, **({"outside": FLAGGED} if many or few else {})}
-        sides = {"more": many, "less": few}
-        told = [
-            f"The data have {listing(each)} {word} often than the replicates."
-            for word, each in sides.items()
-            if each
-        ]
+        sides = {"More": many, "Less": few}
+        told = [f"{word} frequent in the data: {listing(each)}." for word, each in sides.items() if each]
         finding = " ".join(told) or "No frequency of the data lies outside its interval."
     title, across, label, reading = words
     reading += f" The intervals are from {subject.source}.{left_out}"
@@ -67,15 +64,9 @@ def _draw(
 
 
 @styled
-def rootogram(
-    results: Results | Subject,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
-) -> Chart:
+def rootogram(results: Source, *, facets: bool = True, **which: Unpack[Which]) -> Chart:
     """The frequency of each count, on a square-root scale."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     values = subject.values
     if not values.size or (values != np.round(values)).any():
         raise Unavailable(f"`{subject.variable}` is not whole numbers", "Draw its density.")
@@ -112,15 +103,9 @@ def rootogram(
 
 
 @styled
-def bars(
-    results: Results | Subject,
-    *,
-    facets: bool = True,
-    variable: str | None = None,
-    fit: str | int | None = None,
-) -> Chart:
+def bars(results: Source, *, facets: bool = True, **which: Unpack[Which]) -> Chart:
     """The frequency of each category."""
-    subject = subject_of(results, fit, variable)
+    subject = subject_of(results, **which)
     values = np.union1d(
         subject.values, np.arange(2 if subject.type == "binary" else len(subject.design.levels))
     )

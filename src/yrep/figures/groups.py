@@ -8,8 +8,9 @@ from yrep.figures.chart import BLUE, DATA_POINT, FLAGGED, GUIDE, INTERVAL, Chart
 from yrep.figures.estimates import quantiles
 from yrep.figures.folds import is_folded
 from yrep.figures.scales import Scale, labelled, scale_of
-from yrep.figures.statistics import EXTREME, is_extreme, key_of, statistic_of
+from yrep.figures.statistics import key_of, statistic_of
 from yrep.figures.subjects import Results, Unavailable, fit_of, result_of
+from yrep.results.extremes import EXTREME, is_extreme
 
 MOST_ROWS = 25
 _OUTER = f"in the outer {EXTREME:.0%}"

@@ -25,13 +25,7 @@ from yrep.figures.words import number, numbers, percent, upper_tail
 from yrep.language.arrays import Floats
 from yrep.results.result import FitResult, StatisticValues
 
-# A two-sided p-value below this is pointed out. It is a cue for the eye, and no test.
-EXTREME = 0.05
 _BINS, _MOST_POINTS = 36, 4000
-
-
-def is_extreme(row: Mapping[str, Any]) -> bool:
-    return row["p_two_sided"] is not None and row["p_two_sided"] < EXTREME
 
 
 def key_of(fit: FitResult, statistic: StatisticValues) -> str:

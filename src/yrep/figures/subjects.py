@@ -3,10 +3,11 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
+from yrep.checks import pointwise
 from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.figures.estimates import bins_along
 from yrep.figures.folds import is_folded, pooled
@@ -19,12 +20,21 @@ from yrep.results.reading import read_result
 from yrep.results.result import FitResult, Result
 
 Results = Result | str | os.PathLike[str]
+Source: TypeAlias = "Results | Subject"
 MOST_PANELS = 12
 _LONGEST_HEADING = 24
+_LABELS = ("id", "fold", "unit", "origin")
 
 
 class Unavailable(YrepError):
     """The results lack what a figure needs."""
+
+
+class Which(TypedDict, total=False):
+    """The outcome to draw, and its fit by name or position. Each can be left out where there is only one."""
+
+    variable: str | None
+    fit: str | int | None
 
 
 class Panel(NamedTuple):
@@ -66,7 +76,7 @@ def variables_of(fit: FitResult) -> list[str]:
     return list(dict.fromkeys([*(each.variable for each in fit.examples), *listed]))
 
 
-def subject_of(results: "Results | Subject", fit: str | int | None, variable: str | None) -> "Subject":
+def subject_of(results: Source, fit: str | int | None = None, variable: str | None = None) -> "Subject":
     if isinstance(results, Subject):
         return results
     result = result_of(results)
@@ -88,9 +98,8 @@ class Subject:
     @property
     def examples(self) -> Examples:
         if self.kept is None:
-            raise Unavailable(
-                "these results hold no example replicates", "Run the check with --out, or `out=`."
-            )
+            remedy = "Run the check with --out, or `out=`, on a fit with replicates or with a `model`."
+            raise Unavailable("these results hold no example replicates", remedy)
         return self.kept
 
     @cached_property
@@ -170,7 +179,7 @@ class Subject:
         own = np.array([each == (self.variable, "pointwise") for each in rows])
         numeric = ("observed", "mean", "q05", "q50", "q95", "pit", "pareto_k")
         columns = {name: np.array(table.column(name), float)[own] for name in numeric}
-        return columns | {name: np.array(table.column(name), object)[own] for name in ("id", "fold")}
+        return columns | {name: np.array(table.column(name), object)[own] for name in _LABELS}
 
     def has(self, column: str) -> bool:
         """Whether pointwise.csv has values in this column."""
@@ -183,12 +192,40 @@ class Subject:
         return self._pointwise[column]
 
     @cached_property
-    def aligned(self) -> bool:
-        """Whether the rows of pointwise.csv are the records of the examples."""
+    def owners(self) -> Ints | None:
+        """The record of the examples that each row of pointwise.csv is of; under `weights`, several share one."""
         if not self._pointwise or not self.kept:
-            return False
-        ours, theirs = self.sides[0], self._pointwise["observed"]
-        return len(ours) == len(theirs) and np.allclose(ours, theirs, 1e-6, 0, equal_nan=True)
+            return None
+        theirs, weights = self._pointwise["observed"], self.design.weights
+        owners = np.arange(self.sides.shape[1])
+        if weights is not None and weights.sum() == len(theirs):
+            owners = owners.repeat(weights.astype(np.intp))
+        ours = self.sides[0, owners]
+        same = len(ours) == len(theirs) and np.allclose(ours, theirs, 1e-6, 0, equal_nan=True)
+        return owners if same else None
+
+    def by_record(self, column: str) -> Floats:
+        """A column of pointwise.csv, with one value for each record of the examples if it is of those."""
+        if self.owners is None:
+            return self.pointwise(column)
+        values = np.full(self.sides.shape[1], np.nan)
+        values[self.owners] = self.pointwise(column)
+        return values
+
+    @cached_property
+    def n_independent(self) -> int:
+        """How many independent PITs those of the records are worth, if each unit's all move together."""
+        units = self.pointwise("unit")
+        if self.fit.account.get("scoring", {}).get("unit") == "future":
+            units = self.pointwise("origin").astype(str)
+        has_pit = ~np.isnan(self.pointwise("pit"))
+        if self.owners is not None and self.design.weights is not None and not self.fit.simulated:
+            # The records of a weighted row share its stored replicates.
+            units = self.owners
+        elif units[has_pit][0] is None:
+            units = np.arange(len(units))
+        sizes = np.bincount(pointwise.codes(units[has_pit].tolist())[1])
+        return round(float(sizes.sum() ** 2 / (sizes**2).sum()))
 
     @property
     def predictions_vary(self) -> bool:

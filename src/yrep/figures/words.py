@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from yrep.language.spelling import printable
+
 # An axis of records is not one of their ids.
 POSITION = "position in the table, from 0"
 
@@ -18,9 +20,13 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def numbers(*values: float) -> list[str]:
-    """With digits enough to tell them apart, unless they differ by rounding alone."""
-    apart = len({number(value, 13) for value in values})
-    digits = next(d for d in range(3, 14) if d == 13 or len({number(value, d) for value in values}) >= apart)
+    """With digits enough to tell them apart, and for two of their range, unless they differ by rounding alone."""
+    apart, least = len({number(value, 13) for value in values}), 3
+    finite = [value for value in values if math.isfinite(value)]
+    if len({number(value, 13) for value in finite}) > 1 and (width := max(finite) - min(finite)) < math.inf:
+        orders = math.floor(math.log10(max(map(abs, finite)))) - math.floor(math.log10(width))
+        least = min(13, max(3, orders + 2))
+    digits = next(d for d in range(least, 14) if d == 13 or len({number(v, d) for v in values}) >= apart)
     return [number(value, digits) for value in values]
 
 
@@ -42,12 +48,12 @@ def upper_tail(row: Mapping[str, Any]) -> str:
         return f"< 1/{row['n_rep']}"
     if row["mcse"] and row["p_lower"] == 0:
         return f"> 1 − 1/{row['n_rep']}"
-    return f"= {numbers(p, 1)[0] if p > 0.1 else number(p, 2)}"
+    return f"= {numbers(p, 1)[0] if p > 0.99 else number(p, 3 if p > 0.1 else 2)}"
 
 
-def printable(text: str) -> str:
-    """Control characters and undecodable bytes spelt out: no format can hold them."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+def prose(message: str) -> str:
+    """A note or an error for a page: what it sets in backticks for a terminal is in quotation marks."""
+    return re.sub(r"(?<![^\s(])`([^`]+)`(?![^\s.,:;)])", r"“\1”", message)
 
 
 def shortened(text: str, most: int) -> str:

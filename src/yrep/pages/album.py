@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from yrep.figures.subjects import Unavailable
+from yrep.figures.words import prose
 from yrep.pages.blocks import Block, Heading, Paragraph, Picture, Pictures
 from yrep.pages.selection import Drawing, Section
 
@@ -30,7 +31,7 @@ class Album:
             try:
                 pictures.append(self._drawn(drawing, prefix, pictures))
             except Unavailable as error:
-                notes.append(f"A figure is left out, since {error.problem}. {error.remedy}".replace("`", ""))
+                notes.append(prose(f"A figure is left out, since {error.problem}. {error.remedy}"))
         if pictures or notes:
             yield Heading(section.title, level)
         if pictures:

@@ -6,7 +6,7 @@ from functools import partial
 from yrep import figures
 from yrep.errors import listing
 from yrep.figures.comparisons import difference, ranking, score_name
-from yrep.figures.words import shortened
+from yrep.figures.words import prose, shortened
 from yrep.pages.blocks import Item
 from yrep.pages.selection import Drawing, Section
 from yrep.results.result import Result
@@ -41,7 +41,7 @@ def verdicts(result: Result) -> Iterator[Item]:
             for n in (second["note"] or "").split("; ")
             if any(w in n for w in ("Pareto", "difference", "few"))
         ]
-        yield Item(lead, detail + "".join(f" Caution: {shortened(note, 300)}." for note in doubts[:2]))
+        yield Item(lead, detail + "".join(f" Caution: {shortened(prose(note), 300)}." for note in doubts[:2]))
 
 
 def section(result: Result) -> Section:

@@ -1,6 +1,5 @@
 """What stands out in some results, in plain words. Nothing here says that a model is right."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -11,13 +10,15 @@ import numpy as np
 
 from yrep.checks.bounds import INCOMPATIBLE
 from yrep.errors import counted, listing
-from yrep.figures.statistics import EXTREME, is_extreme
-from yrep.figures.words import number, numbers, percent, shortened, span
+from yrep.figures.words import number, numbers, percent, prose, shortened, span
 from yrep.pages.blocks import Item
+from yrep.results.extremes import EXTREME, is_extreme, rank
 from yrep.results.result import FitResult, Result, StatisticValues
 
 Row = Mapping[str, Any]
-_GROUPS_NAMED = 2
+EACH_END = f"{EXTREME / 2:.1%} at each end"
+# With fewer, a value beyond every replicate is no rarer than the outer 5%.
+_GROUPS_NAMED, _FEW_REPLICATES = 2, 39
 _PHRASES = {
     "min": "the smallest observation",
     "max": "the largest observation",
@@ -55,15 +56,6 @@ class Finding:
         )
 
 
-def rank(row: Row) -> tuple[float, float]:
-    """By the two-sided p-value, and among those beyond every replicate, by distance."""
-    if row["p_two_sided"] is None:
-        return 2, 0
-    spread, centre = row["rep_sd"], row["rep_mean"]
-    distance = abs(row["observed"] - centre) / spread if spread and centre is not None else 0
-    return row["p_two_sided"], 0 if math.isnan(distance) else -distance
-
-
 def definition(result: Result, name: str) -> str:
     text = result.record.get("spec", {}).get("statistics", {}).get(name)
     return text if isinstance(text, str) else ""
@@ -84,7 +76,7 @@ def _position(row: Row, fit: FitResult, by_draw: bool) -> str:
     side, tail = ("above", row["p_value"]) if row["p_value"] <= row["p_lower"] else ("below", row["p_lower"])
     n = row["n_rep"]
     if not row["mcse"] or fit.weights is not None:
-        return f"would be this {'high' if side == 'above' else 'low'} with probability {number(tail, 2)}"
+        return f"would be at least this {'high' if side == 'above' else 'low'} with probability {number(tail, 2)}"
     if tail > 0.5:
         return "ties with many of the replicates"
     others = round(tail * n)
@@ -120,8 +112,14 @@ def of_row(result: Result, fit: FitResult, statistic: StatisticValues, row: Row)
 
 
 def of_statistics(result: Result, fit: FitResult) -> Iterator[Finding]:
+    said = set[tuple[Any, ...]]()
     for statistic in fit.statistics:
         extreme = sorted(filter(is_extreme, statistic.rows), key=rank)
+        # Of one record, the mean, the median and the extremes are one finding.
+        same = tuple((row["group"], row["observed"], row["rep_mean"], row["rep_sd"]) for row in extreme)
+        if (statistic.variable, same) in said:
+            continue
+        said.add((statistic.variable, same))
         for row in extreme[:_GROUPS_NAMED]:
             found = of_row(result, fit, statistic, row)
             if row is extreme[0] and len(extreme) > _GROUPS_NAMED:
@@ -129,39 +127,6 @@ def of_statistics(result: Result, fit: FitResult) -> Iterator[Finding]:
                 count = f" In all, {len(extreme)} of {n} groups lie in the outer {EXTREME:.0%} of their replicates."
                 found = Finding(found.rank, found.lead, found.detail + count)
             yield found
-
-
-def of_calibration(fit: FitResult) -> Iterator[Finding]:
-    table = fit.tables.get("calibration", ())
-    for variable in dict.fromkeys(row["variable"] for row in table):
-        rows = [row for row in table if row["variable"] == variable and row["p_value"] is not None]
-        # The four levels are four chances of a small p-value.
-        intervals = [row for row in rows if row["check"] == "coverage"]
-        notes = (rows[0]["note"] or "").split("; ") if rows else []
-        remarks = "".join(f" Note that {note}." for note in notes if "PITs" in note and "Pareto" not in note)
-        worst = min(intervals, key=lambda row: row["p_value"], default=None)
-        if worst and worst["p_value"] < EXTREME / len(intervals):
-            kind = "miss too often" if worst["observed"] < worst["level"] else "are too wide"
-            lead = (
-                f"the {worst['level']:.0%} predictive intervals of {variable} {kind}: "
-                f"they hold {percent(worst['observed'])} of the records."
-            )
-            yield Finding(
-                (worst["p_value"], 1), lead, f"The binomial test of that coverage gives {_p(worst)}.{remarks}"
-            )
-            remarks = ""
-        for row in rows:
-            if row["check"] == "uniformity" and row["p_value"] < EXTREME:
-                lead = f"the records of {variable} do not fall evenly through their predictive distributions."
-                yield Finding(
-                    (row["p_value"], 2),
-                    lead,
-                    f"The test that their PITs are uniform gives {_p(row)}.{remarks}",
-                )
-
-
-def _p(row: Row) -> str:
-    return "p < 0.0001" if row["p_value"] < 1e-4 else f"p = {number(row['p_value'], 2)}"
 
 
 def of_bounds(result: Result) -> Iterator[Finding]:
@@ -184,19 +149,18 @@ def of_bounds(result: Result) -> Iterator[Finding]:
         )
 
 
-def of_fit(result: Result, fit: FitResult) -> list[Finding]:
-    return sorted([*of_statistics(result, fit), *of_calibration(fit)], key=lambda finding: finding.rank)
-
-
 def cautions(fit: FitResult) -> list[str]:
     """What makes the numbers themselves less trustworthy."""
     notes = list(fit.notes)
-    for statistic in fit.statistics:
-        if undefined := [row for row in statistic.rows if row["n_undefined"] and row["n_rep"]]:
-            most = max(row["n_undefined"] for row in undefined)
-            notes.append(
-                f"{statistic.name} is undefined in {'up to ' * statistic.grouped}{counted(most, 'replicate')}"
-            )
+    if fit.statistics and fit.weights is None and len(fit.chains) < _FEW_REPLICATES:
+        notes.append(f"with only {counted(len(fit.chains), 'replicate')}, the p-values and bands are rough")
+    if undefined := [row for row in fit.rows if row["n_undefined"] and row["n_rep"]]:
+        counts, names = (
+            {row["n_undefined"] for row in undefined},
+            dict.fromkeys(r["statistic"] for r in undefined),
+        )
+        most = f"{'up to ' * (len(counts) > 1)}{counted(max(counts), 'replicate')}"
+        notes.append(f"{listing(names)} {'are' if len(names) > 1 else 'is'} undefined in {most}")
     blank = [each.name for each in fit.statistics if any(row["p_value"] is None for row in each.rows)]
     if blank and any(each.observed is not None for each in fit.examples):
         notes.append(f"some rows have no p-value, and the table says why: {listing(blank)}")
@@ -208,4 +172,4 @@ def cautions(fit: FitResult) -> list[str]:
         for note in row["notes"]
         if all(note in each["notes"] for each in fit.rows)
     )
-    return list(dict.fromkeys([*notes, *shared]))
+    return list(dict.fromkeys(map(prose, [*notes, *shared])))

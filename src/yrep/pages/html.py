@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from yrep.figures.chart import SIGNATURE
-from yrep.figures.words import printable
+from yrep.language.spelling import printable
 from yrep.pages.blocks import Block, Code, Heading, Items, Listing, Paragraph, Picture, Pictures
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

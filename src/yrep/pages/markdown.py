@@ -5,17 +5,8 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from yrep.figures.chart import SIGNATURE
-from yrep.figures.words import printable
+from yrep.language.spelling import as_markdown, printable
 from yrep.pages.blocks import Block, Code, Heading, Items, Listing, Paragraph, Pictures
-
-# Markup anywhere; an underscore at the edge of a word; what pandoc makes a dash of; links, emoji and lists.
-_SPECIAL = re.compile(
-    r"[\\`*\[\]<>|$&~^@{}#\"]|(?<![^\W_])_|_(?![^\W_])|-(?=-)|(?<=-)-|:(?=\S)|(?<=www)\.|^[-+=:(%]|^\w+[.)](?= |$)"
-)
-
-
-def _text(text: str) -> str:
-    return _SPECIAL.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", printable(text).strip())
 
 
 def render(blocks: Sequence[Block], folder: str, kind: str) -> str:
@@ -26,23 +17,25 @@ def render(blocks: Sequence[Block], folder: str, kind: str) -> str:
 def _block(block: Block, folder: str, kind: str) -> str:
     match block:
         case Heading(text, level):
-            return f"{'#' * level} {_text(text)}"
+            return f"{'#' * level} {as_markdown(text)}"
         case Paragraph(text):
-            return _text(text)
+            return as_markdown(text)
         case Items(items, style):
             form = {"cautions": "- {} {}", "facts": "- **{}:** {}"}.get(style, "- **{}** {}")
-            return "\n".join(form.format(_text(each.lead), _text(each.detail)).rstrip() for each in items)
+            return "\n".join(
+                form.format(as_markdown(each.lead), as_markdown(each.detail)).rstrip() for each in items
+            )
         case Code(text, language, summary):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             code = "\n".join([fence + language, *map(printable, text.split("\n")), fence])
-            return f"{_text(summary)}:\n\n{code}" if summary else code
+            return f"{as_markdown(summary)}:\n\n{code}" if summary else code
         case Pictures(pictures):
             paths = (quote(f"{folder}/{each.stem}.{kind}", errors="surrogateescape") for each in pictures)
             return "\n\n".join(
-                f"![{_text(each.alternative)}]({path})\n\n{_text(each.caption)}"
+                f"![{as_markdown(each.alternative)}]({path})\n\n{as_markdown(each.caption)}"
                 for each, path in zip(pictures, paths, strict=True)
             )
         case Listing(caption, header, rows, numeric, _, notes):
-            lines = [f"| {' | '.join(map(_text, row))} |" for row in (header, *rows)]
+            lines = [f"| {' | '.join(map(as_markdown, row))} |" for row in (header, *rows)]
             lines.insert(1, f"|{'|'.join('--:' if each else ':--' for each in numeric)}|")
-            return "\n\n".join([f"**{_text(caption)}**", "\n".join(lines), *map(_text, notes)])
+            return "\n\n".join([f"**{as_markdown(caption)}**", "\n".join(lines), *map(as_markdown, notes)])

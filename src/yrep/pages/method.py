@@ -8,7 +8,7 @@ from typing import Any
 
 from yrep.errors import counted, listing
 from yrep.figures.folds import is_folded
-from yrep.figures.words import shortened
+from yrep.figures.words import prose, shortened
 from yrep.pages.blocks import Block, Code, Item, Items, Paragraph
 from yrep.results.result import FitResult, Result
 
@@ -39,6 +39,8 @@ def _facts(fit: FitResult) -> dict[str, str]:
     lines = (f"{each['line']} ({each['reason']})" for each in fit.account.get("unverified", ()))
     account = {**fit.account, "not_verified": [*fit.account.get("not_verified", ()), *lines]}
     facts |= {title: _words(account[key]) for key, title in _FACTS.items() if account.get(key)}
+    # The rationale is the user's own text.
+    facts = {title: text if title == "Rationale" else prose(text) for title, text in facts.items()}
     if found := fit.convergence:
         parts = [f"the largest R-hat is {found.r_hat:.3f}, for {found.worst}"] if found.r_hat else []
         parts += [counted(found.divergences, "divergence")] if found.divergences is not None else []

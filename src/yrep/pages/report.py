@@ -7,12 +7,14 @@ from pathlib import PurePath
 from yrep import figures
 from yrep.errors import YrepError, counted
 from yrep.figures.folds import is_folded
-from yrep.pages import comparison, findings, summary
+from yrep.figures.words import prose
+from yrep.pages import calibration, comparison, summary
 from yrep.pages.album import Album
 from yrep.pages.blocks import Block, Heading, Items, Paragraph
 from yrep.pages.method import method
 from yrep.pages.selection import Drawing, Section, sections
 from yrep.pages.tables import listings
+from yrep.results.extremes import rank
 from yrep.results.result import FitResult, Result
 
 # The fits whose figures are all drawn, the rows of each table, and the results with a section of their own.
@@ -37,7 +39,7 @@ def blocks(
     yield from summary.standing_out(results)
     yield from summary.cautions(results)
     if isinstance(compared, YrepError):
-        yield Paragraph(f"The scores are not compared, since {compared.problem}.", aside=True)
+        yield Paragraph(f"The scores are not compared, since {prose(compared.problem)}.", aside=True)
     elif compared is not None:
         yield from album.blocks(comparison.section(compared), 2)
         yield from listings(compared, MOST_ROWS)
@@ -66,7 +68,7 @@ def _wholes(result: Result) -> Sequence[FitResult]:
 
 def _drawn(results: Mapping[str, Result], names: Sequence[str]) -> set[int]:
     def extremity(fit: FitResult) -> tuple[float, float]:
-        ranks = [*map(findings.rank, fit.rows), *(each.rank for each in findings.of_calibration(fit))]
+        ranks = [*map(rank, fit.rows), *(each.rank for each in calibration.findings(fit))]
         return min(ranks, default=(2, 0))
 
     if names:

@@ -12,7 +12,7 @@ from yrep.errors import counted
 from yrep.figures.groups import MOST_ROWS
 from yrep.figures.statistics import key_of
 from yrep.figures.subjects import Subject, Unavailable, variables_of
-from yrep.pages.findings import rank
+from yrep.results.extremes import rank
 from yrep.results.result import FitResult, Result
 
 # The words of a file's name, and what draws it.
@@ -84,6 +84,8 @@ def _distribution(subject: Subject) -> Iterator[Drawing]:
 
 
 def _predictions(subject: Subject) -> Iterator[Drawing]:
+    if not subject.kept and not subject.has("q05"):
+        return
     design = subject.design
     n_records = subject.sides.shape[1] if subject.kept else len(subject.pointwise("observed"))
     has_intervals = subject.type in ("continuous", "count")
@@ -119,7 +121,7 @@ def _calibration(subject: Subject) -> Iterator[Drawing]:
             # Where every record has the same prediction, only Monte Carlo error would spread them.
             if subject.predictions_vary:
                 yield _drawing(figures.residuals, subject)
-            names = subject.design.predictors if subject.aligned else ()
+            names = subject.design.predictors if subject.owners is not None else ()
             yield from (_drawing(figures.residuals, subject, name) for name in names)
     if subject.has("pareto_k"):
         yield _drawing(figures.pareto_k, subject)
@@ -131,6 +133,8 @@ def _lacking_predictors(subject: Subject) -> Iterator[str]:
 
 
 def _lacking_calibration(subject: Subject) -> Iterator[str]:
+    if subject.has("pareto_k") and not subject.has("pit"):
+        yield "The figures of the data need observed values, and replicates in the fit or a model in the spec."
     if (
         subject.kept
         and subject.has_data

@@ -8,13 +8,13 @@ from yrep.checks.bounds import INCOMPATIBLE
 from yrep.errors import counted, listing
 from yrep.figures.comparisons import score_name
 from yrep.figures.folds import is_folded
-from yrep.figures.statistics import EXTREME
-from yrep.figures.words import number, shortened
-from yrep.pages import findings
+from yrep.figures.words import number, numbers, prose, shortened
+from yrep.pages import calibration, findings
 from yrep.pages.blocks import Block, Item, Items, Paragraph
+from yrep.results.extremes import EXTREME, rank
 from yrep.results.result import FitResult, Result
 
-MOST_FINDINGS, MOST_CAUTIONS, _EACH_FIT, _MOST_TOTALS = 7, 8, 2, 4
+MOST_FINDINGS, MOST_CAUTIONS, _EACH_FIT, _MOST_TOTALS, _MOST_EXPECTED = 7, 8, 2, 4, 2
 _CHECKS = {
     "posterior": "Posterior predictive check",
     "prior": "Prior predictive check",
@@ -68,12 +68,15 @@ def _source(name: str, results: Mapping[str, Result], fit: FitResult | None = No
 
 
 def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
-    found = []
+    found, expected = [], []
     for name, result in results.items():
         found += [(each, _source(name, results)) for each in findings.of_bounds(result)]
         for fit in result.fits:
-            found += [(each, _source(name, results, fit)) for each in findings.of_fit(result, fit)]
-    found.sort(key=lambda each: each[0].rank)
+            source = _source(name, results, fit)
+            own = [*findings.of_statistics(result, fit), *calibration.findings(fit)]
+            found += [(each, source) for each in own]
+            expected += [each.item(source) for each in calibration.expected(fit)]
+    found = sorted(dict.fromkeys(found), key=lambda each: each[0].rank)
     # One fit's many findings must not hide another's worst.
     turns = defaultdict[str, Iterator[int]](count)
     shown = sorted(found, key=lambda each: next(turns[each[1]]) >= _EACH_FIT)[:MOST_FINDINGS]
@@ -81,7 +84,9 @@ def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
     if found:
         yield Items([finding.item(source) for finding, source in shown], "findings")
     else:
-        yield from _nothing_extreme(results)
+        yield from _nothing_extreme(results, bool(expected))
+    if expected:
+        yield Items(expected[:_MOST_EXPECTED], "cautions")
     scores = [row for result in results.values() if result.check != "compare" for row in result.scores]
     if scores and len({row["fit"] for row in scores}) == len(results) == 1:
         totals = " ".join(map(_total, scores[:_MOST_TOTALS]))
@@ -91,6 +96,8 @@ def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
         closing.append(
             f"Each fit's p-values are adjusted alone, and among {n_fits} some may be small by chance."
         )
+    if not found and any(fit.examples for each in results.values() for fit in each.fits):
+        closing.append("The figures can show what these numbers miss, such as a misfit along a predictor.")
     closing.append("A check can show where a model fails, and never that it is right.")
     closing += dict.fromkeys(_LIMITS[each.check] for each in results.values() if each.check in _LIMITS)
     yield Paragraph(" ".join(closing), aside=True)
@@ -102,7 +109,7 @@ def _total(row: findings.Row) -> str:
     return f"The total {score_name(row)} of {row['variable']} is {total}{error}."
 
 
-def _nothing_extreme(results: Mapping[str, Result]) -> Iterator[Block]:
+def _nothing_extreme(results: Mapping[str, Result], miscalibrated: bool) -> Iterator[Block]:
     rows = [
         (row, statistic, fit, name)
         for name, result in results.items()
@@ -111,9 +118,10 @@ def _nothing_extreme(results: Mapping[str, Result]) -> Iterator[Block]:
         for row in statistic.rows
     ]
     if compared := [each for each in rows if each[0]["p_value"] is not None]:
-        row, statistic, fit, name = min(compared, key=lambda each: findings.rank(each[0]))
+        row, statistic, fit, name = min(compared, key=lambda each: rank(each[0]))
         yield Paragraph(
-            f"No observed statistic lies in the outer {EXTREME:.0%} of its replicates. The nearest:"
+            f"No observed statistic lies in the outer {EXTREME:.0%} of its replicates, {findings.EACH_END}. "
+            "The nearest:"
         )
         yield Items(
             [findings.of_row(results[name], fit, statistic, row).item(_source(name, results, fit))],
@@ -124,7 +132,7 @@ def _nothing_extreme(results: Mapping[str, Result]) -> Iterator[Block]:
             "There are no observed values to compare with. Judge whether these replicates are plausible:"
         )
         names = (f"{row['statistic']} {row['group']}".strip() for row in ranges)
-        spans = (f"{number(row['rep_q05'])} to {number(row['rep_q95'])}" for row in ranges[:MOST_FINDINGS])
+        spans = (" to ".join(numbers(row["rep_q05"], row["rep_q95"])) for row in ranges[:MOST_FINDINGS])
         yield Items(
             [Item(f"{n}: the central 90% lie from {s}.") for n, s in zip(names, spans, strict=False)],
             "cautions",
@@ -133,8 +141,12 @@ def _nothing_extreme(results: Mapping[str, Result]) -> Iterator[Block]:
     if verdicts and INCOMPATIBLE not in verdicts:
         judged = sum(map(bool, verdicts))
         yield Paragraph(f"Of {counted(judged, 'pair')} of predicted and observed ranges, none is disjoint.")
-    if not rows and any(any(result.calibration.column("p_value")) for result in results.values()):
-        yield Paragraph("No test of calibration shows a marked departure.")
+    if (
+        not rows
+        and not miscalibrated
+        and any(any(result.calibration.column("p_value")) for result in results.values())
+    ):
+        yield Paragraph("The tests of calibration pool all the records, and point to no particular misfit.")
 
 
 def cautions(results: Mapping[str, Result]) -> Iterator[Block]:
@@ -142,7 +154,8 @@ def cautions(results: Mapping[str, Result]) -> Iterator[Block]:
     sources: dict[str, list[str]] = {}
     for name, result in results.items():
         items += [
-            Item(f"Not checked: {each.where}", shortened(each.problem, 400)) for each in result.failures
+            Item(f"Not checked: {each.where}", shortened(prose(each.problem), 400))
+            for each in result.failures
         ]
         if open_rows := sum(not verdict for verdict in result.bounds.column("verdict")):
             sources.setdefault(
@@ -151,9 +164,9 @@ def cautions(results: Mapping[str, Result]) -> Iterator[Block]:
         for fit in result.fits[-1:] if is_folded(result) else result.fits:
             for note in findings.cautions(fit):
                 sources.setdefault(shortened(note, 400), []).append(_source(name, results, fit))
-    items += [
-        Item(f"Caution{f' for {listing(names, 4)}' * any(names)}: {note}.") for note, names in sources.items()
-    ]
+    for note, names in sources.items():
+        whose = f" for {listing(dict.fromkeys(names), 4)}" * any(names)
+        items.append(Item(f"Caution{whose}: {note}."))
     if items:
         more = len(items) - MOST_CAUTIONS
         yield Items(

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yrep.checks.bounds import INCOMPATIBLE
-from yrep.figures.statistics import EXTREME, is_extreme
-from yrep.figures.words import number, numbers, percent, shortened, span, upper_tail
+from yrep.figures.words import number, numbers, percent, prose, shortened, span, upper_tail
 from yrep.pages.blocks import Listing
-from yrep.pages.findings import Row, definition, rank
+from yrep.pages.findings import EACH_END, Row, definition
+from yrep.results.extremes import EXTREME, is_extreme, rank
 from yrep.results.result import Result
 from yrep.results.table import Table
 
@@ -96,7 +96,7 @@ def _listing(
     body = [[cells[each][i] for each in shown] for i in range(len(rows))]
     for texts, flag in zip(body, flags, strict=True):
         texts[named] += "*" * flag
-    notes += [f"[{n}] {shortened(note, 400)}" for note, n in footnotes.items() if n <= _MOST_NOTES]
+    notes += [f"[{n}] {shortened(prose(note), 400)}" for note, n in footnotes.items() if n <= _MOST_NOTES]
     return Listing(
         caption, [each.title for each in shown], body, [each.numeric for each in shown], flags, notes
     )
@@ -126,7 +126,7 @@ def _pvalues(result: Result, table: Table, most: int) -> Listing:
         Column("definition", defined, False),
     ]
     rows: list[Mapping[str, Any]] = list(table)
-    legend = f"* The observed value is in the outer {EXTREME:.0%} of the replicates, before any adjustment."
+    legend = f"* The observed value is in the outer {EXTREME:.0%} of the replicates, {EACH_END}, before any adjustment."
     return _listing(
         "Statistics",
         table,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from yrep.language.spelling import guarded, unguarded
+from yrep.language.spelling import as_markdown, guarded, unguarded
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 8192
@@ -201,7 +201,4 @@ def _html(cell: Any) -> str:
 
 
 def _markdown(cell: Any) -> str:
-    if not isinstance(cell, str):
-        return _rounded(cell)
-    escaped = re.sub(r"[\\`*\[\]<>|$&~^@{}]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", cell)
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", escaped)
+    return as_markdown(cell) if isinstance(cell, str) else _rounded(cell)

@@ -50,7 +50,7 @@ def read_draws_tables(paths: Sequence[Path], scratch: Scratch, keep: int | None)
     stacks: dict[frozenset[str], tuple[list[str], list[_Sheet]]] = {}
     for path in paths:
         with located(str(path)), _opened(path) as (names, blocks):
-            names = _checked(names)
+            names = _checked(_of_a_matrix(names, path))
             variables = [name for name in names if name not in _RESERVED]
             columns, sheets = stacks.setdefault(frozenset(variables), (variables, []))
             for other, (_, others) in stacks.items():
@@ -133,6 +133,19 @@ def _rejoined(cells: list[str], separator: str) -> list[str]:
         else:
             names.append(cell)
     return names
+
+
+def _of_a_matrix(names: list[str], path: Path) -> list[str]:
+    """write.csv numbers the columns of a bare matrix, such as posterior_predict()'s. The file's name is its name."""
+    numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"[VX]?([0-9]{1,9})", name))]
+    if not names or len(numbers) < len(names):
+        return names
+    # rstanarm's columns are the row names of the data, which have gaps where rows were left out.
+    if numbers != sorted(set(numbers)):
+        raise YrepError(
+            "the columns are numbered, but not in order", "Name them y_rep[1], y_rep[2] and so on."
+        )
+    return [f"{path.name.partition('.')[0]}[{i}]" for i in range(1, len(names) + 1)]
 
 
 def _checked(names: list[str]) -> list[str]:

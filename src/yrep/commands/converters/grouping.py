@@ -47,6 +47,12 @@ def arrange(
     outcomes = _outcomes(contents, drawn, observed, replicates, given=table is not None)
     _assign(_REPLICATES, replicates, outcomes, contents)
     _assign(_LOG_LIKELIHOOD, log_likelihood, outcomes, contents)
+    for name, drawn_item in contents.group("posterior_predictive").items():
+        if name in outcomes and outcomes[name].dtype.kind == "U" and drawn_item.dtype.kind in "iuf":
+            contents.notes.append(
+                f"`{name}` is text, and its replicates are numbers: save it as the numbers that were fitted, "
+                "since the spec's `categories` count from 0, and R's factors from 1"
+            )
     if outcomes and not contents.group("posterior_predictive"):
         contents.notes.append("found no replicates: name them with --replicates, or give the check a `model`")
 
