@@ -139,6 +139,6 @@ def _element(variable: Variable, flat: int) -> str:
 
 
 def _divergences(fit: Fit) -> int | None:
-    statistics = fit.group("" if fit.flat else "sample_stats")
-    flags = statistics.get("diverging") or statistics.get("divergent__")
+    group = "" if fit.flat else "sample_stats"
+    flags = fit.variable(group, "diverging") or fit.variable(group, "divergent__")
     return int(np.count_nonzero(flags.load() == 1)) if flags else None

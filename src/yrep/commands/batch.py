@@ -20,6 +20,8 @@ from yrep.spec.code import code_files, with_code_loaded
 
 __all__ = ["Command", "Options", "run"]
 
+_MOST_DRAWN = 20
+
 
 def run(command: Command, fits: Sequence[Any], options: Options, keep_all: bool = False) -> Result:
     """If some fits can be checked and others cannot, the errors of those others are in `Result.failures`."""
@@ -38,7 +40,9 @@ def run(command: Command, fits: Sequence[Any], options: Options, keep_all: bool 
     spec = with_code_loaded(spec, options.get("allow_code", False), command.refits)
     settings = Settings(
         fail_below=options.get("fail_below"),
-        keep_examples=options.get("out") is not None,
+        # From Python, a result can be drawn without a folder.
+        keep_examples=options.get("out") is not None
+        or (len(fits) <= _MOST_DRAWN and not options.get("command")),
         keep_all=keep_all,
         pointwise=options.get("pointwise", False),
     )

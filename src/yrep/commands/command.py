@@ -1,6 +1,5 @@
 """A check as a batch sees it, and the options that all checks share."""
 
-import copyreg
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from typing import Any, TypedDict
 
 from yrep.commands.arguments import Statistics
 from yrep.commands.pipeline import Settings
-from yrep.inputs.finding import POSTERIOR, PRIOR, Stage
 from yrep.inputs.tables import Table
 from yrep.results.result import FitResult
 from yrep.spec.spec import Spec, SpecLike
@@ -56,11 +54,3 @@ class Command:
     inputs: tuple[Any, ...] = ()
     # For fits that are parts of one whole, as folds are: makes its results from those of all the parts.
     combine: Callable[[list[FitResult], Spec], list[FitResult]] | None = None
-
-
-def _stage_named(name: str) -> Stage:
-    return POSTERIOR if name == POSTERIOR.name else PRIOR
-
-
-# Stages are compared by identity, so a worker that is sent a command must use its own, not a copy.
-copyreg.pickle(Stage, lambda stage: (_stage_named, (stage.name,)))

@@ -34,7 +34,7 @@ def inspect(fit: Any, *, spec: SpecLike = None, data: Any = None) -> dict[str, A
         for stage in (POSTERIOR, PRIOR):
             with _verdict(checks, stage.name):
                 check = Check(opened, stage, resolved, tables)
-                sampled = check.sampled if stage is POSTERIOR else sampled
+                sampled = check.sampled if stage == POSTERIOR else sampled
                 checks[stage.name] = _predictive(check)
         with _verdict(checks, "loo"):
             checks["loo"] = _loo(Leaving(opened, resolved, tables))

@@ -105,7 +105,7 @@ def _checked(
 ) -> FitResult:
     if source is None and not (spec.model or spec.simulate):
         raise YrepError("there is neither a fit nor a model", "Give a fit, or a spec with `model:`.")
-    if stage is POSTERIOR:
+    if stage == POSTERIOR:
         spec = replace(spec, size=None)
     with open_fit(source, spec) as fit:
         check = Check(fit, stage, spec, tables)

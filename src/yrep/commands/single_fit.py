@@ -46,7 +46,7 @@ class Check:
             )
             self.outcomes = [replace(each, columns=own.columns, observed=own.observed) for own, each in pairs]
         for outcome in self.outcomes:
-            if outcome.observed is None and stage is POSTERIOR:
+            if outcome.observed is None and stage == POSTERIOR:
                 raise YrepError(
                     f"there are no observed data of `{outcome.name}`",
                     f"Give a file with the column `{outcome.name}` with --data, or name the outcome with "
@@ -70,12 +70,12 @@ class Check:
         self.notes: list[str] = []
         if finder.skipped:
             self.notes.append(f"not checked, for want of replicates: {listing(finder.skipped)}")
-        if fit.flat and stage is not POSTERIOR and replicates:
+        if fit.flat and stage != POSTERIOR and replicates:
             self.notes.append("the file has no groups, so its draws are taken to be from the prior")
 
     def run(self, settings: Settings) -> FitResult:
         convergence = (
-            diagnose(self.fit, self.sampled, CONVERGENCE_VALUES) if self.stage is POSTERIOR else None
+            diagnose(self.fit, self.sampled, CONVERGENCE_VALUES) if self.stage == POSTERIOR else None
         )
         return run_plan(
             self.plan,

@@ -153,7 +153,7 @@ class Finder:
     def _by_name(self, name: str) -> Variable | None:
         drawn = {**self.parameters, **self.predictive}
         # Old versions of PyMC kept prior replicates among the prior's parameters.
-        own = self.predictive.get(name) or (self.parameters.get(name) if self.stage is PRIOR else None)
+        own = self.predictive.get(name) or (self.parameters.get(name) if self.stage == PRIOR else None)
         return own or drawn.get(f"{name}_rep") or drawn.get(f"{name}rep")
 
     def _found(self, name: str, names: list[str], chosen: Variable | None) -> Found:

@@ -25,8 +25,15 @@ _DRAWS_HEADER = re.compile(rb"[^\n]*?(\.chain|\.draw|lp__|\w\[\d+[],])")
 
 
 class Fit:
-    def __init__(self, name: str, groups: Mapping[str, Callable[[], Group]], spec: Spec | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        groups: Mapping[str, Callable[[], Group]],
+        spec: Spec | None,
+        single: Callable[[str, str], Variable | None] | None = None,
+    ) -> None:
         self.name = name
+        self._single = single
         self._loaders = groups
         self._groups: dict[str, dict[str, Variable]] = {}
         self._renames = spec.dims if spec else {}
@@ -47,6 +54,12 @@ class Fit:
                 for key, variable in variables.items()
             }
         return self._groups[name]
+
+    def variable(self, group: str, name: str) -> Variable | None:
+        """For its values alone, which a file may give without reading the rest of the group."""
+        if self._single and group in self._loaders and group not in self._groups:
+            return self._single(group, name)
+        return self.group(group).get(name)
 
     def draws(self, group: str) -> dict[str, Variable]:
         """The variables of a group that have draws."""
@@ -89,7 +102,8 @@ def open_fit(source: Any, spec: Spec | None = None) -> Iterator[Fit]:
                 raise YrepError("this is a folder, not a NetCDF file", _SAVE)
             file = stack.enter_context(Path(source).open("rb"))
         stack.callback(_check_unchanged, file, _stamp(file))
-        yield Fit(name, stack.enter_context(closing(_reader(file))).groups, spec)
+        reader = stack.enter_context(closing(_reader(file)))
+        yield Fit(name, reader.groups, spec, getattr(reader, "variable", None))
 
 
 def is_zarr(path: Path) -> bool:

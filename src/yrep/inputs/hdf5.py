@@ -6,15 +6,16 @@ re-save fail. Given an open Python file, h5py does neither.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
+from h5py import h5, h5a, h5d, h5g, h5l, h5o
 
 from yrep.inputs import decoding
 from yrep.inputs.stores import DEFLATE, SHUFFLE, ChunkedStore, ContiguousStore, damaged
-from yrep.inputs.variables import Box, Group, Store
+from yrep.inputs.variables import Box, Group, Store, Variable
 from yrep.language.arrays import Array
 
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
@@ -30,52 +31,89 @@ def _reading(name: str) -> Iterator[None]:
         ) from None
 
 
+class _Dataset:
+    """Through h5py's low level, asking for each thing once: the high one was half the check of a small fit."""
+
+    def __init__(self, identifier: Any) -> None:
+        self.id = identifier
+        self.listed = _attribute_names(identifier)
+        self.is_scale = b"CLASS" in self.listed
+
+    @cached_property
+    def shape(self) -> Any:
+        return self.id.shape
+
+    @cached_property
+    def dtype(self) -> Any:
+        return self.id.dtype
+
+    @cached_property
+    def properties(self) -> Any:
+        return self.id.get_create_plist()
+
+    @cached_property
+    def chunks(self) -> Any:
+        return self.properties.get_chunk() if self.properties.get_layout() == h5d.CHUNKED else None
+
+    def is_variable(self) -> bool:
+        # A dimension without labels is never written.
+        if b"NAME" in self.listed and not self.id.get_storage_size():
+            name = _attributes(self.id, self.listed, ("NAME",)).get("NAME", "")
+            if name.startswith(_ONLY_A_DIMENSION):
+                return False
+        return self.shape is not None
+
+
 class Hdf5File:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._scales: dict[Any, str] = {}
         with _reading("the file"):
             self._root = h5py.File(file, "r")
+            self._has_user_block = bool(self._root.userblock_size)
             self._top = self._group("")
-            names = [name for name, item in self._members(self._root) if isinstance(item, h5py.Group)]
+            names = _members(h5g.open(self._root.id, b"/"), h5g.GroupID)
         self.groups: dict[str, Callable[[], Group]] = {name: partial(self._group, name) for name in names}
         self.groups[""] = lambda: self._top
 
     def close(self) -> None:
         self._root.close()
 
-    @staticmethod
-    def _members(node: Any) -> list[tuple[str, Any]]:
-        return [
-            (name, node[name]) for name in node if isinstance(node.get(name, getlink=True), h5py.HardLink)
-        ]
+    def variable(self, group: str, name: str) -> Variable | None:
+        """Without the cost of the rest of its group, and so without labels."""
+        return self._group(group, name).get(name)
 
-    def _group(self, name: str) -> Group:
+    def _group(self, name: str, only: str | None = None) -> Group:
         group = Group(name)
         group.inherited = self._top if name else {}
         with _reading(f"group {name or '/'}"):
-            node = self._root[name or "/"]
-            datasets = {key: item for key, item in self._members(node) if isinstance(item, h5py.Dataset)}
-            attrs = {key: _attributes(dataset) for key, dataset in datasets.items()}
-            self._scales |= {datasets[key].id: key for key in datasets if "CLASS" in attrs[key]}
-            listed = [each.get("coordinates", "") for each in (*attrs.values(), _attributes(node))]
-            auxiliary = " ".join(listed).split()
+            node = h5g.open(self._root.id, (name or "/").encode(errors="surrogateescape"))
+            members = _members(node, h5d.DatasetID, only)
+            datasets = {key: _Dataset(item) for key, item in members.items()}
+            attrs = {key: _attributes(each.id, each.listed) for key, each in datasets.items()}
+            self._scales |= {each.id: key for key, each in datasets.items() if each.is_scale}
+            own = _attributes(node, _attribute_names(node))
+            auxiliary = " ".join(each.get("coordinates", "") for each in (*attrs.values(), own)).split()
             for key, dataset in datasets.items():
-                if not attrs[key].get("NAME", "").startswith(_ONLY_A_DIMENSION) and dataset.shape is not None:
+                if dataset.is_variable():
                     plain = key.removeprefix("_nc4_non_coord_")
-                    dims = self._dims(plain, dataset, is_scale="CLASS" in attrs[key])
+                    dims = self._dims(plain, dataset, named=only is None)
                     store = self._store(f"{name}/{plain}", dataset, dims, attrs[key])
                     group.add(plain, dims, store, attrs[key], plain in auxiliary)
         return group
 
-    def _dims(self, name: str, dataset: Any, is_scale: bool) -> tuple[str, ...]:
-        if is_scale:
+    def _dims(self, name: str, dataset: _Dataset, named: bool) -> tuple[str, ...]:
+        if dataset.is_scale:
             # Only a coordinate of characters has a second dimension.
-            return (name, "string")[: dataset.ndim]
-        references = dataset.attrs.get("DIMENSION_LIST", [()] * dataset.ndim)
+            return (name, "string")[: len(dataset.shape)]
+        listed = (
+            _attribute(dataset.id, b"DIMENSION_LIST")
+            if named and b"DIMENSION_LIST" in dataset.listed
+            else None
+        )
         return tuple(
             self._scale_name(scales[-1]) if len(scales) else f"{name}_dim_{i}"
-            for i, scales in enumerate(references)
+            for i, scales in enumerate([()] * len(dataset.shape) if listed is None else listed)
         )
 
     def _scale_name(self, reference: Any) -> str:
@@ -83,14 +121,15 @@ class Hdf5File:
         scale = h5py.h5r.dereference(reference, self._root.id)
         return self._scales.get(scale) or str(self._root[reference].name.rpartition("/")[2])
 
-    def _store(self, name: str, dataset: Any, dims: tuple[str, ...], attrs: dict[str, Any]) -> Store:
-        dtype = dataset.dtype
-        if dtype.kind not in "biuf" or dtype.itemsize > 8 or self._root.userblock_size or not dataset.size:
+    def _store(self, name: str, dataset: _Dataset, dims: tuple[str, ...], attrs: dict[str, Any]) -> Store:
+        dtype, properties = dataset.dtype, dataset.properties
+        if dtype.kind not in "biuf" or dtype.itemsize > 8 or self._has_user_block or 0 in dataset.shape:
             return _LibraryStore(name, dataset)
-        if "_FillValue" not in attrs and dataset.fillvalue == decoding.DEFAULT_FILL.get(dtype.str[1:]):
-            attrs["_FillValue"] = dataset.fillvalue
+        if "_FillValue" not in attrs and properties.fill_value_defined() == h5d.FILL_VALUE_USER_DEFINED:
+            fill_value = h5py.Dataset(dataset.id).fillvalue
+            if fill_value == decoding.DEFAULT_FILL.get(dtype.str[1:]):
+                attrs["_FillValue"] = fill_value
         descriptor = self._file.fileno()
-        properties = dataset.id.get_create_plist()
         filters = [properties.get_filter(i)[0] for i in range(properties.get_nfilters())]
         if dataset.chunks and filters in ([], [SHUFFLE], [DEFLATE], [SHUFFLE, DEFLATE]):
             fill = attrs.get("_FillValue", np.nan if dtype.kind == "f" else None)
@@ -98,7 +137,7 @@ class Hdf5File:
         if not all(map(h5py.h5z.filter_avail, filters)):
             from yrep.inputs.netcdf import plugin_store
 
-            return plugin_store(self._file.name, dataset)
+            return plugin_store(self._file.name, h5py.Dataset(dataset.id))
         if dims and (offset := dataset.id.get_offset()) is not None:
             sampling = [dim for dim in ("chain", "draw") if dim in dims]
             by_draw = list(dims[: len(sampling)]) == sampling
@@ -106,18 +145,45 @@ class Hdf5File:
         return _LibraryStore(name, dataset)
 
 
-def _attributes(node: Any) -> dict[str, Any]:
-    stored = node.attrs
-    values = {key: stored[key] for key in stored if key in (*decoding.ATTRIBUTES, "CLASS", "NAME")}
-    values = {key: np.ravel(value) for key, value in values.items() if not isinstance(value, h5py.Empty)}
-    decoded = {key: decoding.decode(value, {}) for key, value in values.items()}
+def _members(group: Any, kind: type, only: str | None = None) -> dict[str, Any]:
+    """In the order in which they were made, where the file records it."""
+    links = group.links
+    names: list[bytes] = []
+    tracked = group.get_create_plist().get_link_creation_order()
+    links.iterate(names.append, idx_type=h5.INDEX_CRT_ORDER if tracked else h5.INDEX_NAME, order=h5.ITER_INC)
+    wanted = (name for name in names if only is None or name == only.encode())
+    hard = (name for name in wanted if links.get_info(name).type == h5l.TYPE_HARD)
+    items = {name.decode(errors="surrogateescape"): h5o.open(group, name) for name in hard}
+    return {name: item for name, item in items.items() if isinstance(item, kind)}
+
+
+def _attribute_names(node: Any) -> set[bytes]:
+    names: set[bytes] = set()
+    h5a.iterate(node, names.add)
+    return names
+
+
+def _attribute(node: Any, name: bytes) -> Array | None:
+    stored = h5a.open(node, name)
+    if (shape := stored.shape) is None:
+        return None
+    values = np.zeros(shape, stored.dtype)
+    stored.read(values)
+    return values.ravel()
+
+
+def _attributes(
+    node: Any, listed: set[bytes], wanted: tuple[str, ...] = decoding.ATTRIBUTES
+) -> dict[str, Any]:
+    values = {key: _attribute(node, key.encode()) for key in wanted if key.encode() in listed}
+    decoded = {key: decoding.decode(value, {}) for key, value in values.items() if value is not None}
     return {key: value[0] if len(value) == 1 else value for key, value in decoded.items()}
 
 
 class _LibraryStore:
     """Text, checksummed chunks and other rarities, left to h5py."""
 
-    def __init__(self, name: str, dataset: Any) -> None:
+    def __init__(self, name: str, dataset: _Dataset) -> None:
         self._name, self._dataset = name, dataset
         self.shape: tuple[int, ...] = dataset.shape
         self.dtype: np.dtype[Any] = dataset.dtype
@@ -125,6 +191,6 @@ class _LibraryStore:
 
     def read(self, box: Box, out: Array | None = None) -> Array:
         with _reading(self._name):
-            if self._dataset.size and not self._dataset.id.get_storage_size():
+            if 0 not in self.shape and not self._dataset.id.get_storage_size():
                 raise damaged(self._name, "it was never written")
-            return np.asarray(self._dataset[box])
+            return np.asarray(h5py.Dataset(self._dataset.id, readonly=True)[box])

@@ -26,7 +26,7 @@ def find_outcomes(finder: Finder) -> list[Found]:
     simulated = [name for name in names if (name in lines or spec.simulate) and name not in named]
     if not simulated:
         return finder.outcomes(names if spec.model else ())
-    if finder.stage is not PRIOR and not finder.parameters:
+    if finder.stage != PRIOR and not finder.parameters:
         raise YrepError("the fit has no posterior draws to simulate from", "Give a fit, or run `yrep prior`.")
     found = {name: _simulated(name, finder) for name in simulated}
     if others := [name for name in names if name not in simulated]:
@@ -68,7 +68,7 @@ def _names(finder: Finder) -> list[str]:
     sinks = [name for name in Graph(spec.model, ()).sinks() if name not in fit.draws("posterior")]
     if spec.simulate:
         sinks = [
-            name for name in ("y",) if finder.has_data(name) or not finder.tables or finder.stage is PRIOR
+            name for name in ("y",) if finder.has_data(name) or not finder.tables or finder.stage == PRIOR
         ]
     with_data = [name for name in sinks if finder.has_data(name)]
     if with_data or len(sinks) == 1:
@@ -93,7 +93,7 @@ def _simulated(name: str, finder: Finder) -> Found:
     if axes is None:
         raise YrepError(
             f"there are no data of `{name}` to say how many records it has",
-            "Give them with --data" + (", or their number with --size." if finder.stage is PRIOR else "."),
+            "Give them with --data" + (", or their number with --size." if finder.stage == PRIOR else "."),
         )
     return Found(name, None, observed, axes=() if observed else axes)
 

@@ -37,7 +37,7 @@ def modelled_reference(
     spec, stage, fit = finder.spec, finder.stage, finder.fit
     simulated = [outcome for outcome in outcomes if outcome.replicates is None]
     held = [outcome for outcome in outcomes if outcome.replicates]
-    afresh = stage is PRIOR and bool(simulated)
+    afresh = stage == PRIOR and bool(simulated)
     _refuse_mixtures(held, afresh, finder)
     shapes = {**fit.draws("posterior"), **finder.parameters} if afresh else parameters
     saved = {} if afresh else parameters
@@ -50,7 +50,7 @@ def modelled_reference(
     if held and not simulated:
         account = stored.stored_account(stage, held, supply) | {"recording": account["recording"]}
     notes: list[str] = []
-    if spec.model and stage is not PRIOR:
+    if spec.model and stage != PRIOR:
         verifier = Verifier(base, fit, supply)
         account |= verifier.run()
         notes = verifier.notes
