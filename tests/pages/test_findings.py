@@ -86,3 +86,10 @@ def test_pandoc_leaves_labels_as_they_are(dialect):
     text = "\n\n".join(map(as_markdown, labels))
     shown = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
     assert shown.strip().split("\n\n") == labels
+
+
+def test_labels_without_an_order_have_no_intervals_or_sides():
+    spec = {"model": "y ~ categorical(p)", "parameters": {"p": [0.4, 0.4, 0.2]}}
+    data = {"y": ["red"] * 50 + ["blue", "green"] * 5}
+    result = yrep.fixed(data=data, spec=spec, statistics=["n_unique"], pointwise=True)
+    assert leads(result) == ["The records of y do not fall evenly through their predictive distributions."]

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from yrep.errors import counted
 from yrep.figures import estimates, marks
-from yrep.figures.calibration import pit_caution
 from yrep.figures.chart import BAR, BLUE, DATA_LINE, DATA_POINT, FLAGGED, GREY, LIGHT, Chart, styled
 from yrep.figures.distributions import band_name
 from yrep.figures.estimates import BAND_LEVEL, Envelope
@@ -173,6 +172,6 @@ def residuals(
         (scale.label(label), "quantile residual"),
         key | ({"outside": FLAGGED} if any_outside else {}),
         reading="Calibrated predictions give standard normal residuals everywhere. A slope or a curve in the "
-        f"quartiles shows a wrong mean, and a funnel a wrong spread.{dependent}{pit_caution(subject)}{left_out}",
+        f"quartiles shows a wrong mean, and a funnel a wrong spread.{dependent}{left_out}",
         finding=finding,
     )

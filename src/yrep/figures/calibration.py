@@ -36,11 +36,6 @@ def _against_uniform(subject: Subject, values: Floats) -> tuple[Floats, Floats, 
     return grid, shares, estimates.Envelope(low / n, grid, high / n, _LEVEL)
 
 
-def pit_caution(subject: Subject) -> str:
-    """Why the PITs may look too even, as sentences to append."""
-    return "".join(f" Note that {note}." for note in evenness_notes(subject.fit, subject.variable))
-
-
 def evenness_notes(fit: FitResult, variable: str) -> list[str]:
     """The notes of calibration.csv that say why the PITs crowd towards 0.5 even under the true model."""
     notes = (row["note"] or "" for row in fit.tables.get("calibration", ()) if row["variable"] == variable)
@@ -51,7 +46,9 @@ def _caution(subject: Subject) -> str:
     n, text = int((~np.isnan(subject.pointwise("pit"))).sum()), " The band is for independent records."
     if subject.n_independent < n:
         text = f" The {n} records depend on each other, so the band counts them as {subject.n_independent}."
-    return text + pit_caution(subject)
+    if evenness_notes(subject.fit, subject.variable):
+        text += " In this check, even the true model can look too wide."
+    return text
 
 
 @styled
@@ -70,12 +67,17 @@ def pit_ecdf(results: Source, **which: Unpack[Which]) -> Chart:
     finding = "The curve does not leave the band."
     if outside.size:
         finding = f"The curve leaves the band at PITs of {span(f'{outside[0]:.2f}', f'{outside[-1]:.2f}')}."
+    reading = (
+        "A hump means that the predictions are too high, and a trough too low. Up and then down means that "
+        "they are too narrow; down and then up, too wide."
+    )
+    if subject.design.type == "categorical":
+        reading = "A curve that leaves the band shows a misfit. The categories have no order, so its shape says little."
     return chart.finish(
         f"Calibration of {subject.variable}",
         ("PIT: the share of replicates below the record", "ECDF − uniform"),
         {"data": DATA_LINE, _BAND_NAME: BAND},
-        reading="A hump means that the predictions are too high, and a trough too low. Up and then down means that "
-        f"they are too narrow; down and then up, too wide.{_caution(subject)}",
+        reading=reading + _caution(subject),
         finding=finding,
     )
 

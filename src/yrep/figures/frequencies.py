@@ -41,7 +41,7 @@ def _draw(
         marks.lines(axes, at[:, None], np.c_[inside.low, inside.high], MIDDLE)
         if subject.has_data:
             marks.flagged_points(axes, at, counts[0], inside.excludes(counts[0]))
-            own = np.array([f"{name} in {panel.name}" if panel.name else name for name in names])
+            own = np.array([f"{name} ({panel.name})" if panel.name else name for name in names])
             many += own[counts[0] > inside.high].tolist()
             few += own[counts[0] < inside.low].tolist()
         top = max(top, counts[0].max(), inside.high.max())

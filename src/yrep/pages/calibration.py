@@ -8,6 +8,7 @@ import numpy as np
 from yrep.checks.pointwise import numbers, sections
 from yrep.figures.calibration import evenness_notes
 from yrep.figures.words import number, percent
+from yrep.language.arrays import Floats
 from yrep.pages.findings import Finding, Row
 from yrep.results.extremes import EXTREME
 from yrep.results.result import FitResult
@@ -43,11 +44,14 @@ def _departures(fit: FitResult) -> Iterator[tuple[Finding, bool]]:
         )
         bunched = bunched and intervals[0]["p_value"] < EXTREME
         why = "".join(f" That need not be a misfit, since {reason}." for reason in reasons if bunched)
+        pit, is_ordered = _pits(fit, variable)
+        # Labels without an order have no intervals, and no sides.
+        off = off if is_ordered else []
         if off:
             yield _coverage(off[0], why), bunched
         for row in rows:
             if row["check"] == "uniformity" and row["p_value"] < EXTREME:
-                bias = _bias(fit, variable)
+                bias = _bias(pit, variable) if is_ordered else ""
                 if bias or not (bunched and off):
                     yield _uniformity(row, bias, "" if bias else why), bunched and not bias
 
@@ -67,15 +71,18 @@ def _uniformity(row: Row, bias: str, why: str) -> Finding:
     return Finding((row["p_value"], 2), lead, f"The test that their PITs are uniform gives {_p(row)}.{why}")
 
 
-def _bias(fit: FitResult, variable: str) -> str:
-    """Empty unless the records lie plainly to one side."""
+def _pits(fit: FitResult, variable: str) -> tuple[Floats, bool]:
+    """The records' PITs, and whether the outcome has quantiles."""
     table = fit.tables["pointwise"]
     own = next(rows for name, scope, rows in sections(table) if (name, scope) == (variable, "pointwise"))
     pit = numbers(table, "pit")[own]
-    pit = pit[~np.isnan(pit)]
+    return pit[~np.isnan(pit)], not np.isnan(numbers(table, "q50")[own]).all()
+
+
+def _bias(pit: Floats, variable: str) -> str:
+    """Empty unless the records lie plainly to one side."""
     upper = float((pit > 0.5).mean())
-    # Labels without an order have no sides, and no quantiles.
-    if abs(upper - 0.5) <= _BIASED * 0.5 / math.sqrt(len(pit)) or np.isnan(numbers(table, "q50")[own]).all():
+    if abs(upper - 0.5) <= _BIASED * 0.5 / math.sqrt(len(pit)):
         return ""
     side = "upper" if upper > 0.5 else "lower"
     share = percent(max(upper, 1 - upper))

@@ -86,6 +86,7 @@ def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
     else:
         yield from _nothing_extreme(results, bool(expected))
     if expected:
+        yield Paragraph("The true model could show the following too:")
         yield Items(expected[:_MOST_EXPECTED], "cautions")
     scores = [row for result in results.values() if result.check != "compare" for row in result.scores]
     if scores and len({row["fit"] for row in scores}) == len(results) == 1:

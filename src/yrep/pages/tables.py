@@ -81,7 +81,7 @@ def _listing(
             for note in (row.get("note") or "").split("; ")
             if note
         )
-        return ", ".join(str(each) for each in sorted(set(own)) if each <= _MOST_NOTES)
+        return " ".join(f"[{each}]" for each in sorted(set(own)) if each <= _MOST_NOTES)
 
     cells = {
         each: [each.cell(row) for row in rows] for each in (*columns, Column("notes", references, False))
