@@ -28,7 +28,7 @@ def progress_bar(shown: bool) -> Iterator[Callable[[float], None] | None]:
             }
             bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, **plain))
             bar.add_task("Checking", total=1)
-        if bar is not None and time.monotonic() - drawn > _FRAME_SECONDS:
+        if bar is not None and (done >= 1 or time.monotonic() - drawn > _FRAME_SECONDS):
             drawn = time.monotonic()
             bar.update(bar.task_ids[0], completed=done, refresh=True)
 

@@ -175,3 +175,11 @@ def test_a_prior_without_data_is_summarised():
         yrep.posterior(fit)
     with refused("no observed data"):
         yrep.posterior({"posterior_predictive": fit["prior_predictive"]})
+
+
+def test_labels_are_not_compared_with_replicates_that_count_from_one():
+    data, spec = {"y": ["low", "high", "low"]}, {"categories": ["low", "high"]}
+    replicates = np.array([[0, 1, 1], [0, 0, 0]])
+    assert row(fit_of(None, replicates), "sum(y)", data, **spec)["p_value"] == 0.5
+    with refused("count from 0 to 1, and posterior_predictive/y has 1, 2"):
+        row(fit_of(None, replicates + 1), "sum(y)", data, **spec)

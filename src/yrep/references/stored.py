@@ -9,6 +9,7 @@ from yrep.inputs.finding import Stage
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
+from yrep.language import labels
 from yrep.language.arrays import Floats
 from yrep.language.terms import Input, Substitution, Term, supplied
 from yrep.references.reference import Reference
@@ -60,7 +61,7 @@ def examine(outcome: Outcome, supply: Supply, spec: Spec) -> list[str]:
     if spec.weights:
         notes.append(
             "a row's one stored replicate stands for all its records, "
-            "so the replicates vary more than independent records would; a model avoids that"
+            "so the replicates vary more than independent records would, which a model avoids"
         )
     if outcome.observed is None:
         return notes
@@ -68,12 +69,27 @@ def examine(outcome: Outcome, supply: Supply, spec: Spec) -> list[str]:
     observed, height = outcome.observed[present], max(4, _PROBE_VALUES // outcome.records.size)
     for start in range(0, len(supply.chains), height):
         replicates = supply.block(start, start + height, [key])[key].compress(present, axis=1)
+        if outcome.levels and not spec.recording:
+            notes += _coding(outcome, replicates)
         if not (replicates == observed).all():
             return notes + (_pile_up(replicates, observed) if start == 0 else [])
     raise YrepError(
         f"every replicate in {outcome.replicates.path} is a copy of the observed data",
         "Simulate them with the outcome unobserved: in NumPyro, call Predictive without the data.",
     )
+
+
+def _coding(outcome: Outcome, replicates: Floats) -> list[str]:
+    """Labels are numbered from 0, and Stan's and R's categories from 1."""
+    assert outcome.levels and outcome.replicates
+    codes, last = np.unique(replicates[~np.isnan(replicates)]), len(outcome.levels) - 1
+    if not np.isin(codes, np.arange(last + 1)).all():
+        raise YrepError(
+            f"the categories of `{outcome.name}` count from 0 to {last}, and {outcome.replicates.path} "
+            f"has {listing(labels.as_text(codes))}",
+            "Give the outcome as the numbers that the model was fitted to, and remove `categories`.",
+        )
+    return [] if 0 in codes else [f"no replicate seen is {outcome.levels[0]}, coded 0: do they count from 1?"]
 
 
 def _pile_up(replicates: Floats, observed: Floats) -> list[str]:
@@ -88,6 +104,6 @@ def _pile_up(replicates: Floats, observed: Floats) -> list[str]:
     if np.count_nonzero(np.diff(others) > 0) < 0.9 * others.size:
         return []
     return [
-        f"replicates pile up on the observed values of {counted(piled, 'record')}, as under censoring; "
+        f"replicates pile up on the observed values of {counted(piled, 'record')}, as under censoring: "
         "if only those records can be censored in a replicate, this check can raise a false alarm"
     ]
