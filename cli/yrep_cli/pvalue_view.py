@@ -9,19 +9,18 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from yrep.checks.comparison import Row
-from yrep.checks.tails import JUST_UNDER
 from yrep.errors import counted
-from yrep.language.arrays import Floats
+from yrep.language.spelling import printable
+from yrep.results.extremes import EXTREME, is_extreme, rank
 from yrep.results.result import FitResult, Result, StatisticValues
 from yrep_cli.histogram import BINS, histogram
 from yrep_cli.screen import WIDTH, Screen
-from yrep_cli.streams import printable
 
 MOST_GROUPS = 12
 SHOWN_OF_MANY = 8
-MARK_BELOW = 0.05
 _TIED_SHARE = 0.1
 _HEADER = ("statistic", "observed", "replicates 5-95%", "histogram", "P(rep ≥ obs)")
+_CALIBRATED = "calib."
 _TIES = "many replicates tie with the observed value, and ties count in both tails"
 _BY_DRAW = "uses parameters: shown are the mean obs, and the histogram of rep - obs"
 
@@ -34,6 +33,7 @@ class _Line:
     histogram: Text
     p: str
     extreme: bool
+    calibrated: str
 
 
 def render(result: Result) -> str:
@@ -46,9 +46,12 @@ def render(result: Result) -> str:
     if any(row["p_value"] is not None for row in rows):
         sampled = any(row["mcse"] for row in rows)
         legend = "│ is the observed value; " + ("± is" if sampled else "there is no") + " Monte Carlo error."
-        if any(map(_extreme, rows)):
+        if any(map(is_extreme, rows)):
+            legend += f" * marks a value in the outer {EXTREME:.0%} of the replicates, before any adjustment."
+        if any(row.get("p_calibrated") is not None for row in rows):
             legend += (
-                f" * marks a value in the outer {MARK_BELOW:.0%} of the replicates, before any adjustment."
+                f" {_CALIBRATED} is p_calibrated: the share of refitted replicates whose own P(rep ≥ obs) is at"
+                " most this one."
             )
         screen.line()
         screen.paragraph(legend + " A moderate p-value does not show that the model is right.", "dim")
@@ -67,7 +70,7 @@ def _fit(screen: Screen, fit: FitResult) -> None:
         everywhere = [
             n for n in listed[0].rows[0]["notes"] if all(n in r["notes"] for s in listed for r in s.rows)
         ]
-        lines = [line for each in listed for line in _lines(each, fit.weights, everywhere, footnotes)]
+        lines = [line for each in listed for line in _lines(each, fit, everywhere, footnotes)]
         screen.line()
         records = f" ({counted(fit.n_records[variable], 'record')})" if variable in fit.n_records else ""
         screen.paragraph(f"Outcome: {variable}{records}")
@@ -84,7 +87,7 @@ def _fit(screen: Screen, fit: FitResult) -> None:
 
 
 def _lines(
-    values: StatisticValues, weights: Floats | None, everywhere: list[str], footnotes: dict[str, int]
+    values: StatisticValues, fit: FitResult, everywhere: list[str], footnotes: dict[str, int]
 ) -> Iterator[_Line | str]:
     def notes_of(row: Row) -> list[str]:
         tied = row["p_value"] is not None and row["p_value"] + row["p_lower"] - 1 > _TIED_SHARE
@@ -98,7 +101,7 @@ def _lines(
     rows = values.rows
     shown = list(range(len(rows)))
     if len(rows) > MOST_GROUPS:
-        shown = sorted(shown, key=lambda i: _rank(rows[i]))[:SHOWN_OF_MANY]
+        shown = sorted(shown, key=lambda i: rank(rows[i]))[:SHOWN_OF_MANY]
     shared = [note for note in notes_of(rows[shown[0]]) if all(note in notes_of(rows[i]) for i in shown)]
     if values.grouped:
         yield named(values.name, shared)
@@ -108,29 +111,19 @@ def _lines(
         name = "  " + named(row["group"], own) if values.grouped else named(values.name, shared)
         observed, low, high = _numbers(row["observed"], row["rep_q05"], row["rep_q95"])
         picture = histogram(
-            values.replicated[:, i], values.observed[:, i], "bold red" if _extreme(row) else "bold", weights
+            values.replicated[:, i],
+            values.observed[:, i],
+            "bold red" if is_extreme(row) else "bold",
+            fit.weights,
         )
-        yield _Line(name, observed, f"{low} to {high}" if low else "", picture, _p_value(row), _extreme(row))
+        interval = f"{low} to {high}" if low else ""
+        yield _Line(name, observed, interval, picture, _p_value(row), is_extreme(row), _calibrated(row, fit))
     if len(shown) < len(rows):
         undefined = sum(row["p_value"] is None for row in rows) - sum(
             rows[i]["p_value"] is None for i in shown
         )
         detail = f"{undefined} undefined" if undefined else "less extreme"
         yield f"  and {len(rows) - len(shown)} more groups ({detail}); --format csv lists them all"
-
-
-def _rank(row: Row) -> tuple[float, float]:
-    """Most extreme first; among those beyond every replicate, the farthest."""
-    if row["p_two_sided"] is None:
-        return 2, 0
-    distance = (
-        abs(row["observed"] - row["rep_mean"]) / row["rep_sd"] if row["rep_sd"] and row["rep_mean"] else 0
-    )
-    return row["p_two_sided"], -distance if distance == distance else 0
-
-
-def _extreme(row: Row) -> bool:
-    return bool(row["p_two_sided"] is not None and row["p_two_sided"] < MARK_BELOW * JUST_UNDER)
 
 
 def _p_value(row: Row) -> str:
@@ -145,6 +138,13 @@ def _p_value(row: Row) -> str:
         return f"> 1 - 1/{n}" if row["p_lower"] == 0 else "1, with ties"
     digits = max(3, math.ceil(-math.log10(min(row["mcse"], p, 1 - p))))
     return f"{p:.{digits}f} ± {row['mcse']:.{digits}f}"
+
+
+def _calibrated(row: Row, fit: FitResult) -> str:
+    if (p := row.get("p_calibrated")) is None:
+        return ""
+    n = fit.account["refits"]["n"] - fit.account["refits"]["failed"]
+    return f"{p:.{max(2, math.ceil(math.log10(n)))}f}" if p else f"< 1/{n}"
 
 
 def _exact(p: float, p_lower: float) -> str:
@@ -178,7 +178,9 @@ def _table(screen: Screen, lines: list[_Line | str]) -> None:
     observed = max(len(_HEADER[1]), *(len(row.observed) for row in rows))
     interval = max(len(_HEADER[2]), *(len(row.interval) for row in rows))
     p = max(len(_HEADER[4]), *(len(row.p) for row in rows))
-    room = WIDTH - observed - interval - p - 8
+    last = max(len(row.calibrated) for row in rows)
+    last = last and 1 + max(last, len(_CALIBRATED))
+    room = WIDTH - observed - interval - p - last - 8
     # The histogram gives way before a number does.
     pictured = room - (BINS + 3) >= len(_HEADER[0])
     room -= BINS + 3 if pictured else 0
@@ -191,10 +193,12 @@ def _table(screen: Screen, lines: list[_Line | str]) -> None:
             label = ""
         picture = Text("  ") + row.histogram if pictured else Text()
         left = f"{set_cell_size(label, name)}  {row.observed:>{observed}}  {row.interval:>{interval}}"
-        right = f"  {row.p:>{p}}" + (" *" if row.extreme else "")
+        right = f"  {row.p:>{p}}" + (" *" if row.extreme else "  " if last else "")
+        right += f"{row.calibrated or '-':>{last}}" if last else ""
         screen.line(Text.assemble((left, style), picture, (right, style)))
 
-    draw(_Line(*_HEADER[:3], Text(f"{_HEADER[3]:{BINS + 1}}", "underline"), _HEADER[4], False), "underline")
+    pictures = Text(f"{_HEADER[3]:{BINS + 1}}", "underline")
+    draw(_Line(*_HEADER[:3], pictures, _HEADER[4], False, _CALIBRATED), "underline")
     for line in lines:
         if isinstance(line, str):
             _heading(screen, line, "")

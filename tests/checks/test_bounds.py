@@ -135,3 +135,9 @@ def test_any_ranges_fit_a_terminal(ends):
     ranges = [dict(zip(("lower", "upper"), sorted(pair), strict=True)) for pair in (ends[:2], ends[2:])]
     result = yrep.bounds({"bounds": {"b" * 90: {"predicted": ranges[0], "observed": ranges[1]}}})
     assert max(map(len, render(result).splitlines())) <= 80
+
+
+def test_a_row_of_weight_0_is_no_record():
+    spec = {"weights": "w", "bounds": {"q": {"predicted": {"value": "a"}, "observed": {"value": 1}}}}
+    rows = yrep.bounds(spec, data={"a": [1, 2, 3], "w": [1, 0, 2]}).bounds
+    assert [(row["record"], row["verdict"]) for row in rows] == [("0", "not_excluded"), ("2", "incompatible")]

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import stats
 import yrep
 from fits import DRAWS, fit_of, refused
 from models import bare_fit
+from yrep_cli.pvalue_view import render
 
 Y = np.array([4.1, 5.2, 4.7, 5.0, 4.4, 5.5, 4.9, 6.9])
 NORMAL, TOP = "y ~ normal(mu, sigma)", {"top": "max((y - mu) / sigma)"}
@@ -216,3 +218,40 @@ def test_calibration_needs_the_step_that_made_the_fit(tmp_path):
         "may not be the step"
         in yrep.posterior(fit, spec=spec, calibrate=2, allow_code=True).fits[0].rows[0]["note"]
     )
+
+
+@pytest.mark.parametrize(
+    ("odd", "says"), [({"mu": Y}, "8 values of `mu`"), ({"sigma": 1}, "1 value of `sigma`")]
+)
+def test_a_refit_of_another_shape_has_failed(odd, says):
+    def step(data, rng):
+        return {"mu": 5, "sigma": np.ones(2)} | (odd if data["y"].mean() > 5.3 else {})
+
+    result = bootstrap(
+        step, "y ~ normal(mu, sigma[0])", statistics={"z": "mean(y - mu) / sigma[0]", "m": "mean(y)"}
+    )
+    failed = (result["replicated"]["m"] > 5.3).sum()
+    assert result.fits[0].rows[0]["n_undefined"] == failed > 0
+    assert says in result.fits[0].rows[0]["note"]
+
+
+def test_an_infinite_refit_is_at_a_boundary():
+    def step(data, rng):
+        return {"nu": np.inf if data["y"].mean() > 5.3 else 9}
+
+    result = bootstrap(step, "y ~ student_t(nu, 5, 1)", statistics={"z": "mean(y) / nu", "m": "mean(y)"})
+    assert result.fits[0].account["refits"]["at_boundary"] == (result["replicated"]["m"] > 5.3).sum() > 0
+
+
+def test_calibrated_values_have_a_column_and_their_error_a_note():
+    fit = bare_fit(Y, conjugate({"y": Y}, np.random.default_rng(1)))
+    statistics = {"top": "max(y)", "last": "y[7]", "n": "count(y)"}
+    spec = {"fit": conjugate, "model": "y ~ normal(mu, 1)"}
+    result = yrep.posterior(fit, spec=spec, statistics=statistics, calibrate=40, jobs=1)
+    lines = re.sub(r"\x1b\[[\d;]*m", "", render(result)).splitlines()
+    assert max(map(len, lines)) <= 80
+    header, top = (next(line for line in lines if line.startswith(name)) for name in ("statistic", "top"))
+    assert header.endswith("calib.") and len(header) == len(top)
+    assert top.endswith(f" {result.fits[0].rows[0]['p_calibrated']:.2f}")
+    # A statistic that cannot vary has p-values of exactly 1, which carry no error.
+    assert "p_calibrated has a Monte Carlo error of 0.045," in result.fits[0].rows[2]["note"]

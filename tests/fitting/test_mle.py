@@ -245,3 +245,40 @@ def test_each_data_set_of_a_batch_gets_its_own_status():
     assert refits.status.tolist() == [FITTED, AT_BOUNDARY, FAILED, FITTED]
     assert np.isnan(refits.values["b"][2])
     near(refits.values["b"][3], sm.Logit(sets[3], sm.add_constant(x)).fit(disp=0).params[1])
+
+
+@pytest.mark.parametrize(("size", "height"), [(400, 20), (2e4, 0.3), (5e7, 3e5)])
+@pytest.mark.parametrize(
+    ("mean", "curve", "truth"),
+    [
+        ("V * x / (K + x)", lambda x, v, k: v * x / (k + x), [1, 2]),
+        ("A / (1 + exp(-(x - m) / w))", lambda x, a, m, w: a / (1 + np.exp(-(x - m) / w)), [1, 5, 1]),
+    ],
+)
+def test_curves_need_no_start_at_any_scale(mean, curve, truth, size, height):
+    x = np.random.default_rng(1).uniform(0.1, 10, 30)
+    y = curve(x, *truth) + NOISE[:30] / 20
+    found = mle(f"y ~ normal({mean}, s)", y * height, {"x": x * size})
+    near(found[:-1] / [height, size, size][: len(truth)], optimize.curve_fit(curve, x, y, truth)[0], 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_heavy_tails_find_the_higher_of_two_maxima(seed):
+    rng = np.random.default_rng(seed)
+    y, grid = np.r_[rng.normal(0, 1, 12), rng.normal(20, 0.2, 11)], np.linspace(-5, 25, 3001)
+    found = fit("y ~ cauchy(m, 0.5)", y)
+    highest = grid[stats.cauchy.logpdf(y[:, None], grid, 0.5).sum(axis=0).argmax()]
+    assert found.estimates["m"].load().item() == pytest.approx(highest, abs=0.01)
+    assert "several maxima" in found.notes[0]
+
+
+def test_truncation_at_a_tiny_scale():
+    z = stats.truncnorm.rvs(-1, 9, size=30, random_state=1)
+    m, s = mle("y ~ truncated(normal(m, s), lower=1.9e-7)", 2e-7 + 1e-8 * z)
+    expected = best(lambda m, s: stats.norm.logpdf(z, m, s) - stats.norm.logsf(-1, m, s), [0, 1])
+    near([m / 1e-8 - 20, s / 1e-8], expected, 1e-4)
+
+
+def test_a_search_that_wanders_along_a_ridge_names_it():
+    with refused("not identified: other values of a, c"):
+        fit("y ~ ordered_logistic(a + b * x, c)", CODE[:24], {"x": X[:24]})

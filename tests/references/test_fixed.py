@@ -118,7 +118,7 @@ def test_missing_outcomes_weights_and_two_outcomes():
     [
         ("y ~ bernoulli(0.2 + 0.6 * lag(y, 1))", {}, 0.8**2),
         ("p ~ uniform(0, 1)\ny ~ bernoulli(p)", {"regenerate": "p"}, 1 / 4),
-        ("y ~ normal(0, 1)", {"recording": [{"report": "y > 0"}]}, 1 / 8),
+        ("y ~ normal(0, 1)", {"recording": [{"report": "sin(y) > 0"}]}, 1 / 8),
     ],
 )
 def test_what_cannot_be_enumerated_is_simulated(model, spec, chance):
@@ -231,3 +231,36 @@ def test_the_terminal_shows_an_exact_tail_and_a_weighted_histogram(tmp_path):
     (line,) = (each for each in shown.splitlines() if each.startswith("sum"))
     assert "1.00e-24" in line and "±" not in shown
     assert next(character for character in line if character in "▁▂▃▄▅▆▇█") == "█"
+
+
+LIKERT = {"round": 1}, {"censor": {"lower": 1, "upper": 5}}
+
+
+@pytest.mark.parametrize(
+    ("law", "recording", "y", "statistic", "chance"),
+    [
+        ("normal(0, 1)", [{"report": "y > 1"}], [1, 1, 1, 0], "sum(y)", stats.norm.sf(1)),
+        (
+            "normal(0, 1)",
+            [{"truncate": "y > 0"}, {"report": "y > 1"}],
+            [1, 1, 1, 0],
+            "sum(y)",
+            2 * stats.norm.sf(1),
+        ),
+        ("hurdle(gamma(2, 1), p_zero=0.3)", [{"report": "y > 0"}], [1, 1, 1, 0], "sum(y)", 0.7),
+        ("cauchy(3, 1)", [*LIKERT], [5, 5, 5, 2, 3], "sum(y == 5)", stats.cauchy.sf(1.5)),
+        ("cauchy(3, 1)", [*LIKERT[::-1]], [5, 1, 5, 2, 3], "sum(censored)", 2 * stats.cauchy.sf(1.5)),
+        ("uniform(0, 4)", [{"floor": 1}], [3, 3, 3, 0], "sum(y == 3)", 0.25),
+        ("normal(0, 0.2)", [{"ceil": 1}], [1, 1, 1, 0], "sum(y > 0)", 0.5),
+    ],
+)
+def test_continuous_values_with_discrete_records_are_enumerated(law, recording, y, statistic, chance):
+    found = row(y, f"y ~ {law}", statistic, recording=recording)
+    np.testing.assert_allclose(tails(found), both_tails(stats.binom(len(y), chance), 3), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "recording", [[{"report": "where(y > 0, y, 0)"}], [{"truncate": "y > 38"}, {"round": 1}]]
+)
+def test_continuous_records_and_underflowing_cells_are_simulated(recording):
+    assert "exact" not in row([38, 39], "y ~ normal(0, 1)", "max(y)", recording=recording)["reference"]

@@ -59,6 +59,8 @@ def judge(bound: Bound, scope: Scope, derived: Mapping[str, Expression], ids: Ar
         axes, aligned = align([each for pair in terms.values() for each in pair], scope.records)
         # As in a reduction, the records that a lag cannot look back from are left out.
         kept = np.logical_and.reduce([_flat(True if t.valid is None else t.valid, axes) for t in aligned])
+        if scope.weights is not None and axes == (scope.records,):
+            kept &= scope.weights > 0
         flat = iter([_flat(term.value, axes)[kept] for term in aligned])
         numbers = {key: _Number(next(flat), next(flat)) for key in terms}
         records = _labels(axes, scope, ids)[kept]

@@ -10,6 +10,7 @@ from yrep.checks.comparison import Row, p_value_rows
 from yrep.checks.monte_carlo import autocorrelation_time, split_chains, standard_error
 from yrep.checks.replication import replicate
 from yrep.commands.pipeline import Settings
+from yrep.commands.row_notes import add_notes
 from yrep.commands.single_fit import Check
 from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError, counted, located
@@ -30,6 +31,8 @@ from yrep.results.result import FitResult
 
 # The values of data that wait for their refit at one time.
 _WAITING_VALUES = 1 << 22
+# With this many replicates at the observed value and none below, it is the least possible, and p is truly 1.
+_MANY_TIES = 30
 _DRAWS = "Under `fit:`, give a `python` function or a `command` that samples the posterior, as the fit did."
 
 
@@ -123,8 +126,7 @@ class Calibration:
             raise YrepError(problem, "The step must work on any replicate.", where=self._spec.where("fit"))
         notes = [f"{len(causes)} of {count} refits failed, the first because {causes[0]}"] if causes else []
         for row, own in zip(rows, p_values.T, strict=True):
-            row["notes"] += [*self._calibrated(row, own), *notes]
-            row["note"] = "; ".join(row["notes"])
+            add_notes(row, [*self._calibrated(row, own), *notes])
         account = {
             "refitted": f"For p_calibrated, {counted(count, 'replicate')}, evenly spaced, by the spec's fitting step.",
             "refits": {"n": count, "failed": len(causes), "first_failure": causes[0] if causes else None},
@@ -149,11 +151,10 @@ class Calibration:
         halves = split_chains(self._check.reference.supply.chains[self._chosen])
         time = np.maximum(autocorrelation_time(np.where(defined, at_most, share)[None], halves), 1)
         # The observed p-value has an error too, which moves the share by this much.
-        carried = np.count_nonzero(np.abs(p_values - p) < row["mcse"]) / (2 * n)
+        is_least = p == 1 and row["p_lower"] * row["n_rep"] >= _MANY_TIES
+        carried = 0 if is_least else np.count_nonzero(np.abs(p_values - p) < row["mcse"]) / (2 * n)
         error = np.hypot(standard_error(at_most.sum(), np.array(n), time)[0], carried)
-        notes = [
-            f"p_calibrated is {share:.3g} with a Monte Carlo error of {error:.2g}, from {counted(n, 'refit')}"
-        ]
+        notes = [f"p_calibrated has a Monte Carlo error of {error:.2g}, from {counted(n, 'refit')}"]
         if undefined:
             low, high = ((at_most.sum() + extra) / (n + undefined) for extra in (0, undefined))
             notes[0] += f"; the {undefined} without a p-value would put it between {low:.4g} and {high:.4g}"

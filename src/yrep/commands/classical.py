@@ -11,6 +11,7 @@ from yrep.checks.convergence import diagnose
 from yrep.checks.plan import Plan
 from yrep.commands.batch import Command, Options, run
 from yrep.commands.pipeline import Settings, run_plan
+from yrep.commands.row_notes import noting_constants
 from yrep.commands.single_fit import CONVERGENCE_VALUES
 from yrep.errors import YrepError
 from yrep.inputs.finding import POSTERIOR, Finder
@@ -67,7 +68,7 @@ def _checked(
             run_plan, spec=spec, check=check, fit=fit.name, notes=notes, convergence=convergence
         )
         if enumerated is None:
-            return _noting_constants(results_of(sampled, settings=settings))
+            return noting_constants(results_of(sampled, settings=settings))
 
         # Files of replicates have no weights, and a pooled data set has its records in an artificial order.
         # So whatever shows replicates takes them from a random sample.
@@ -82,7 +83,7 @@ def _checked(
         if rest.replicates_path or rest.keep_examples or rest.pointwise:
             shown = results_of(sampled, settings=rest)
             result = replace(result, examples=shown.examples, tables={**result.tables, **shown.tables})
-        return _noting_constants(result)
+        return noting_constants(result)
 
 
 def _verification(null: Null, spec: Spec) -> list[str]:
@@ -95,12 +96,3 @@ def _verification(null: Null, spec: Spec) -> list[str]:
     except YrepError as error:
         return [f"the estimates may not suit this model: {error.problem}"]
     return verifier.notes
-
-
-def _noting_constants(result: FitResult) -> FitResult:
-    """Such as the mean, given the total."""
-    for row in result.rows:
-        if row["p_value"] == row["p_lower"] == 1:
-            row["notes"].insert(0, "is the same in every replicate as in the data, so it shows no misfit")
-            row["note"] = "; ".join(row["notes"])
-    return result

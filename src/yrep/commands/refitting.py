@@ -10,6 +10,7 @@ from yrep.checks.plan import Plan
 from yrep.checks.replication import Tap
 from yrep.commands.batch import Command, Options, run
 from yrep.commands.pipeline import Settings, run_plan
+from yrep.commands.row_notes import add_notes, noting_constants
 from yrep.errors import YrepError, listing
 from yrep.fitting.data import observed_outcomes
 from yrep.fitting.refits import AT_BOUNDARY, FAILED, Refits
@@ -103,7 +104,7 @@ def _checked(source: Any, spec: Spec, tables: Sequence[Table], settings: Setting
             notes=[f"not checked, for want of a `~` line: {listing(skipped)}"] if skipped else [],
             taps=[Tap([REFITS], plan.tally.receive)],
         )
-    return _with_tally(result, plan.tally, spec)
+    return _with_tally(noting_constants(result), plan.tally, spec)
 
 
 def _with_tally(result: FitResult, tally: _Tally, spec: Spec) -> FitResult:
@@ -119,9 +120,6 @@ def _with_tally(result: FitResult, tally: _Tally, spec: Spec) -> FitResult:
     notes = [f"{failed} of {n_rep} refits failed, the first because {cause}"] * bool(failed)
     notes += [f"{at_boundary} of {n_rep} refits reached a boundary, and are kept"] * bool(at_boundary)
     for row in result.rows:
-        if row["p_value"] == row["p_lower"] == 1:
-            row["notes"].insert(0, "is the same after every refit as in the data, so it shows no misfit")
-        row["notes"] += notes
-        row["note"] = "; ".join(row["notes"])
+        add_notes(row, notes)
     counts = {"n": n_rep, "failed": failed, "at_boundary": at_boundary, "first_failure": cause}
     return replace(result, notes=[*result.notes, *notes], account={**result.account, "refits": counts})

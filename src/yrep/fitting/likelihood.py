@@ -1,6 +1,6 @@
 """The log likelihood of the records, as terms of unbounded coordinates and of the data set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.axes import Axes, Axis
 from yrep.language.elementwise import broadcast
 from yrep.language.program import Program
-from yrep.language.terms import Input, Substitution, Term, computed, supplied
+from yrep.language.terms import Input, Substitution, Term, computed, in_order, supplied
 from yrep.model.density import evaluated, record_law
 from yrep.model.distributions import Argument, Law
 from yrep.model.drawing import element
@@ -61,6 +61,7 @@ class Part:
         self._program = Program([cut.density])
         self._weights = _weights(scope, density)
         self.canonical, self._trials = _canonical(law, cut) if is_plain else (None, np.ones(()))
+        self.nonlinear = _nonlinear(cut, self.n_rows)
 
     def weights(self, data: DataSets) -> Floats | None:
         if self.scope.selected is None:
@@ -92,7 +93,8 @@ class Likelihood:
         laws = {name: model.law(name)[0] for name in model.scopes}
         densities = {name: _density(setting, name) for name in laws}
         self.is_soft = any(SOFTNESS in each.inputs for each in densities.values())
-        self.is_multimodal = any(map(_is_multimodal, laws.values()))
+        self.is_multimodal = _has_family(laws.values(), ("mixture", "skew_normal"))
+        self.is_heavy_tailed = _has_family(laws.values(), ("cauchy", "student_t"))
         self.observed = self.softened(Recording(setting).observed, MOST_SOFTNESS)
         ends = {key: end for name in laws for key, end in _ends(setting, name, densities[name]).items()}
         ranges.refuse_whole_numbers(list(laws.values()), ends)
@@ -131,8 +133,21 @@ class Likelihood:
         return listing(dict.fromkeys(each.element(int(j)) for each, j in owners), 6)
 
 
-def _is_multimodal(law: Law) -> bool:
-    return law.name in ("mixture", "skew_normal") or any(map(_is_multimodal, law.inner))
+def _has_family(laws: Iterable[Law], names: tuple[str, ...]) -> bool:
+    return any(law.name in names or _has_family(law.inner, names) for law in laws)
+
+
+def _nonlinear(cut: Cut, n_rows: int) -> list[bool]:
+    """For each component of each predictor, whether it meets another predictor in an argument of the family."""
+    laws = [term for term in in_order([cut.density]) if term.kind == "distribution"]
+    used = [
+        term.inputs & cut.predictors.keys() for law in laws for term in law.arguments if term.kind == "number"
+    ]
+    return [
+        any(leaf in each and len(each) > 1 for each in used)
+        for leaf, (term, by_record) in cut.predictors.items()
+        for _ in range(axis_tools.size(term.axes) // (n_rows if by_record else 1))
+    ]
 
 
 def _count(within: Range, axes: Axes) -> int:

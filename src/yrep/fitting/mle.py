@@ -27,6 +27,8 @@ from yrep.spec.spec import Spec
 _MOST_STARTS = 8
 # Maxima whose log likelihoods differ by less are the same.
 _TIE = 1e-4
+# A maximum that is lower by more is no rival in data simulated from the highest.
+_RIVAL = 25
 _SHARPENING = MOST_SOFTNESS * 0.1 ** np.arange(1, 5)
 # A coordinate that exp and expit take to the very end of their ranges.
 _LIMIT = 800.0
@@ -128,20 +130,35 @@ class MaximumLikelihood:
             count = min(_MOST_STARTS, BLOCK_VALUES // (single.n_rows * likelihood.size))
             points = np.concatenate([points, starts.shaken(single, start, 1.0, max(count - 2, 0))])
         points = points[1:] if start is self._plain else points
-        self._units = single.units
-        surface = self._surface(single.data, len(points))
-        found = maximise(surface, points, self._bounded)
+        found, units = self._climbed(points, single.units)
+        is_nonlinear = any(any(part.nonlinear) for part in likelihood.parts)
+        if is_nonlinear or likelihood.is_heavy_tailed or not (found.converged & ~found.level).any():
+            far = starts.central(single, self._bounded)[: 1 if is_nonlinear else len(points)]
+            if is_nonlinear:
+                far = np.concatenate([far, starts.scattered(single, self._plain, max(2, len(points)))])
+            # The units that suit the first starts can be useless for these.
+            more, more_units = self._climbed(far, self._units)
+            found, units = found.joined(more), np.concatenate([units, more_units])
         merit = np.where(found.converged, found.value, -np.inf)
         best = int(np.argmax(merit >= merit.max() - _TIE))
         if (found.value > merit[best] + 0.01).any():
             self.notes.append(
                 "the estimates are a local maximum: from other starts the likelihood rose without one"
             )
-        self._units, self._other_starts = surface.units[[best]], points
-        self._has_rivals = likelihood.is_multimodal or bool(
-            (found.converged & (merit < merit[best] - 0.01)).any()
-        )
+        lower = merit[found.converged & (merit < merit[best] - 0.01)]
+        if lower.size and not likelihood.is_multimodal:
+            self.notes.append(
+                "the likelihood has several maxima, and the estimates are the highest that the search found"
+            )
+        self._units, self._other_starts = units[[best]], points
+        self._has_rivals = likelihood.is_multimodal or bool((lower > merit[best] - _RIVAL).any())
         return Solution(*(each[[best]] for each in vars(found).values()))
+
+    def _climbed(self, points: Floats, units: Floats) -> tuple[Solution, Floats]:
+        """Where each start leads for the observed data, and the units there."""
+        surface = self._surface(self._likelihood.observed, len(points))
+        surface.units[:] = units
+        return maximise(surface, points, self._bounded), surface.units
 
     def _finished(self, solution: Solution, data: DataSets) -> Floats:
         """The coordinates, with a Laplace corner sharpened and with limits reached."""

@@ -31,6 +31,9 @@ class Solution:
     # Whether it ended where the likelihood is level: at such a limit, or on a curved way to one.
     level: Mask
 
+    def joined(self, other: "Solution") -> "Solution":
+        return Solution(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
 
 def maximise(surface: Surface, start: Floats, bounded: Mask) -> Solution:
     """`bounded` marks the coordinates that are mapped onto a range."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yrep.engine.workers import map_tasks
-from yrep.errors import YrepError
+from yrep.errors import YrepError, counted
 from yrep.fitting.user_step import StepData, user_fit
 from yrep.fitting.values import arranged, axes_of, in_memory, variable
 from yrep.inputs.variables import Variable
@@ -67,30 +67,40 @@ def estimated(
     sets: Sequence[StepData],
     like: Mapping[str, Variable],
     names: Collection[str],
+    sampled: Collection[str],
     jobs: int | None,
 ) -> Refits:
-    """The estimates of these names, laid out as they are in `like`. What else a step returns may come and go."""
+    """The estimates of these names, laid out as they are in `like`. What else a step returns may come and go.
+
+    `sampled` has the names that the step gave draws of for the data. Several values of another are a fault.
+    """
     wanted = {name: like[name].axes for name in names}
     values = {name: np.full((len(sets), *axis_tools.shape(axes)), np.nan) for name, axes in wanted.items()}
     status, causes = np.full(len(sets), FAILED), []
     for i, found in enumerate(refitted(spec, sets, ["posterior"], like, jobs)):
         try:
-            for name, each in _laid_out(found, wanted).items():
+            for name, each in _laid_out(found, wanted, sampled).items():
                 values[name][i] = each
-            status[i] = FITTED
+            status[i] = AT_BOUNDARY if any(np.isinf(each[i]).any() for each in values.values()) else FITTED
         except YrepError as error:
             causes.append(error.problem)
     return Refits(values, status, causes[0] if causes else "")
 
 
-def _laid_out(found: Draws | YrepError, wanted: Mapping[str, Axes]) -> dict[str, Floats]:
+def _laid_out(
+    found: Draws | YrepError, wanted: Mapping[str, Axes], sampled: Collection[str]
+) -> dict[str, Floats]:
     if isinstance(found, YrepError):
         raise found
     values = {}
     for name, axes in wanted.items():
         if name not in found["posterior"]:
             raise YrepError(f"the fitting step returned no `{name}`")
-        values[name] = arranged(found["posterior"][name], axes).mean(axis=0)
+        own, size = found["posterior"][name], axis_tools.size(axes)
+        if (own.n_draws > 1 and name not in sampled) or (size > 1 and not own.axes):
+            count = counted(own.n_draws * axis_tools.size(own.axes), "value")
+            raise YrepError(f"the fitting step returned {count} of `{name}`, and {size} for the data")
+        values[name] = arranged(own, axes).mean(axis=0)
         if np.isnan(values[name]).any():
             raise YrepError(f"the fitting step returned NaN for `{name}`")
     return values

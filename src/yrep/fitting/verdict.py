@@ -17,6 +17,10 @@ def require_maximum(surface: Surface, start: Floats, solution: Solution, bounded
     """A limit is an estimate only where it is the end of a range."""
     likelihood, design = surface.likelihood, surface.design
     if not solution.converged[0]:
+        # A search can wander along a ridge for ever.
+        flat = _on_a_ridge(surface, start, np.arange(len(start)))
+        if flat.size and _on_a_ridge(surface, solution.points[0], flat).size:
+            raise unidentified(likelihood.named(flat))
         moved = np.abs(design.inverse @ (solution.points[0] - start)) * np.linalg.norm(design.basis, axis=0)
         raise YrepError(
             f"`mle` did not converge; {likelihood.named(np.argsort(-moved)[:1])} moved most",

@@ -98,7 +98,8 @@ class Bootstrap:
         ) as fit:
             draws = fit.draws("posterior")
             refuse_missing(self._spec, outcomes, draws)
-            if any(each.n_draws > 1 for each in draws.values()):
+            self._sampled = [name for name, each in draws.items() if each.n_draws > 1]
+            if self._sampled:
                 self._notes.append("the fitting step returns draws, whose means are taken as the estimates")
             return averaged(draws)
 
@@ -116,7 +117,7 @@ class Bootstrap:
             return self._mle(data)
         keys = source.rng.integers(2**62, size=source.height).tolist()
         sets = [StepData.of(self._recording.outcomes(data, i), key) for i, key in enumerate(keys)]
-        return estimated(self._spec, sets, self.estimates, self._used, self._jobs)
+        return estimated(self._spec, sets, self.estimates, self._used, self._sampled, self._jobs)
 
     def _replacement(self, source: Input) -> Term:
         if source in REFITS.inputs:

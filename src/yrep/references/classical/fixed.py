@@ -14,6 +14,7 @@ from yrep.model.drawing import Guard
 from yrep.model.recording import Recorded, record
 from yrep.model.setting import Setting, expanded_setting
 from yrep.model.simulation import Simulation
+from yrep.references.classical.cells import edges_of
 from yrep.references.classical.enumeration import Enumeration, combined
 from yrep.references.classical.null import Null
 from yrep.references.classical.premises import law_inputs
@@ -87,6 +88,7 @@ class Fixed(Null):
                     np.ones(scope.records.size, bool) if scope.present is None else scope.present,
                     [at(term).value[0] for term in law_inputs(self.setting, scope)],
                     start,
+                    edges_of(self.setting.steps[name], scope, law.value, at),
                 )
             )
             start += scope.records.size

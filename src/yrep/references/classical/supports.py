@@ -1,4 +1,4 @@
-"""The data sets that independent records of a discrete family can make."""
+"""The data sets that independent records can make, if each has a list of possible values."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.program import Program
 from yrep.language.terms import Input, numeric
 from yrep.model.inclusion import checked_chance
+from yrep.model.record_laws import probability
 from yrep.model.recording import Recorded
 from yrep.references.classical.counting import splits, tables
 from yrep.references.classical.enumeration import Maker, Part
@@ -25,6 +26,8 @@ from yrep.references.classical.symmetry import Likeness
 _MOST_GRID_VALUES = 1 << 21
 # Past this many unbounded counts that nothing censors, there are always too many data sets.
 _MOST_UNBOUNDED = 4
+# Where truncation keeps less than this log probability, that of its intervals may have underflowed.
+_LEAST_INCLUDED = -600
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Independent:
     keys: list[Array]
     # Where its records start among those of all the outcomes.
     start: int
+    # For a continuous family, the values between which the record is constant, as (edges, records).
+    edges: Floats | None
 
     def makers(self, alike: Likeness) -> Iterator[Maker] | None:
         """None if the family has no list of values."""
@@ -153,7 +158,7 @@ class Independent:
         """Every value whose probability a float can hold."""
         law, size = self.law, len(self.present)
         if law.event_ndim or not law.discrete:
-            return None
+            return None if self.edges is None else self._between(self.edges)
         if isinstance(law, Coded):
             return self._at(np.broadcast_to(law.values[:, None], (len(law.values), size)))
         low, high = (np.where(self.present, np.ravel(end), 0) for end in law.support())
@@ -173,8 +178,19 @@ class Independent:
             height = min(needed, 2 * height)
         return None
 
-    def _at(self, unrecorded: Floats) -> _Grid:
-        log_mass, values = self.law.logpdf(unrecorded), unrecorded
+    def _between(self, edges: Floats) -> _Grid | None:
+        """One value stands for each interval. An edge is a value too, since a hurdle has mass at one."""
+        infinite = np.full((1, edges.shape[1]), np.inf)
+        low, high = np.concatenate([-infinite, edges]), np.concatenate([edges, infinite])
+        inside = np.where(np.isinf(low), high - 1 - np.abs(high), low + 1 + np.abs(low))
+        inside = np.where(np.isinf(low) | np.isinf(high), np.nan_to_num(inside, nan=0), (low + high) / 2)
+        within = probability(self.law, low, high, False, False)
+        at_edges = probability(self.law, edges, edges, True, True) * (low[:-1] < edges)
+        grid = self._at(np.concatenate([inside, edges]), np.log(np.concatenate([within, at_edges])))
+        return grid if (grid.log_mass.max(axis=0) > _LEAST_INCLUDED)[self.present].all() else None
+
+    def _at(self, unrecorded: Floats, log_mass: Floats | None = None) -> _Grid:
+        log_mass, values = self.law.logpdf(unrecorded) if log_mass is None else log_mass, unrecorded
         if recorded := self.recorded:
             terms = [recorded.value, *([numeric(recorded.chance)] if recorded.chance else [])]
             values, *chance = Program(terms).run({Input("unrecorded", self.name): unrecorded})
