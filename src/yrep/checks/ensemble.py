@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.rows import ranked
 
 _LEAST, _GREATEST = np.finfo(float).tiny, np.nextafter(1, 0)
 
@@ -39,9 +40,8 @@ class Ensemble:
     def _ranked(self) -> tuple[Floats, Floats]:
         if self.weights is None:
             return np.sort(self.draws, axis=1), np.full((1, self.size), 1 / self.size)
-        order = self.draws.argsort(axis=1)
-        order += self.size * self._rows[:, None]
-        return self.draws.take(order), self.weights.take(order)
+        values, places = ranked(self.draws)
+        return values, self.weights.take(places)
 
     @property
     def sorted(self) -> Floats:
@@ -92,15 +92,19 @@ class Ensemble:
 
     def _count(self, ordered: Floats, compare: np.ufunc, limits: Floats | float) -> Ints:
         """How many of each row's values pass a comparison with its limit: a bisection of all rows at once."""
-        count = np.zeros(len(ordered), np.intp)
-        for power in reversed(range(self.size.bit_length())):
-            further = np.minimum(count + (1 << power), self.size)
-            count = np.where(compare(ordered[self._rows, further - 1], limits), further, count)
-        return count
+        values, starts, left = ordered.ravel(), self.size * self._rows, self.size
+        places = starts.copy()
+        while left > 1:
+            half = left // 2
+            places += half * compare(values.take(places + (half - 1)), limits)
+            left -= half
+        return np.asarray(places - starts + compare(values.take(places), limits))
 
     def _mass(self, count: Ints) -> Floats:
         """Of the least `count` draws."""
-        mass = np.broadcast_to(self.cumulative, self.draws.shape)[self._rows, count - 1]
+        if self.weights is None:
+            return np.asarray(count / self.size)
+        mass = self.cumulative[self._rows, count - 1]
         return np.where(count == 0, 0, np.where(count == self.size, 1, mass))
 
     def around(self, values: Floats) -> tuple[Floats, Floats]:

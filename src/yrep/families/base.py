@@ -193,7 +193,10 @@ class Distribution:
         nothing, everything = (-np.inf, 0.0) if log else (0.0, 1.0)
         before, after = (everything, nothing) if upper else (nothing, everything)
         low, high = self.support()
-        out = np.minimum((self._log_tail if log else self._tail)(x, upper), everything)
+        out: Array = np.zeros(())
+        # The open ends of an interval need no formula.
+        if not np.isinf(x).all():
+            out = np.minimum((self._log_tail if log else self._tail)(x, upper), everything)
         out = overridden(overridden(out, (x < low) | (x == -np.inf), before), x >= high, after)
         return self._mended(out, x, lambda atom: np.where(x >= atom, after, before))
 

@@ -131,7 +131,8 @@ class Binomial(ByBeta):
 
     def _logs(self) -> tuple[Floats, Floats]:
         if self.logit:
-            return log_expit(self.chance), log_expit(-self.chance)
+            of_likelier = log_expit(np.abs(self.chance))
+            return of_likelier + np.minimum(self.chance, 0), of_likelier - np.maximum(self.chance, 0)
         return np.log(self.chance), np.log1p(-self.chance)
 
     def support(self) -> Support:

@@ -155,7 +155,8 @@ class Cauchy(LocationScale):
         return np.tan(out, out=out)
 
     def _standard_logpdf(self, z: Floats) -> Any:
-        return -np.log(np.pi) - 2 * np.log(np.hypot(1, z))
+        log_base = np.log1p(z * z)
+        return -np.log(np.pi) - patched(log_base, np.isinf(log_base), lambda z: 2 * np.log(abs(z)), z)
 
     def _standard_tail(self, z: Floats, upper: bool) -> Any:
         return np.arctan2(1, -_mirrored(z, upper)) / np.pi

@@ -1,17 +1,21 @@
 """Elementary functions that keep their precision at extreme arguments. None needs SciPy."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from yrep.families.selection import overridden, patched
 from yrep.language.arrays import Array
+from yrep.language.rows import reduced
 
 LOG_2 = math.log(2)
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _STIRLING = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 _STIRLING_FROM = 10
+# Up to this count, log gammas are small enough to lose only 1e-12 when they cancel.
+_SMALL_COUNT = 500
 
 
 def special() -> Any:
@@ -50,37 +54,61 @@ def log_difference(larger: Array, smaller: Array) -> Any:
 
 
 def log_softmax(logits: Array) -> Any:
-    top = logits.max(axis=-1, keepdims=True)
-    shifted = np.where(logits == top, 0.0, logits - top)
+    top = reduced(np.maximum, logits)
+    shifted = logits - top if np.isfinite(top).all() else np.where(logits == top, 0.0, logits - top)
     return shifted - np.log(row_sums(np.exp(shifted)))[..., None]
 
 
 def _stirling(x: Array) -> Any:
-    return (x - 0.5) * np.log(x) - x + LOG_ROOT_2PI
+    out = np.log(x)
+    out *= x - 0.5
+    out -= x
+    out += LOG_ROOT_2PI
+    return out
 
 
 def _stirling_series(x: Array) -> Any:
-    total, step = _STIRLING[0], 1 / (x * x)
-    for coefficient in _STIRLING[1:]:
-        total = total * step + coefficient
-    return total / x
+    inverse = 1 / x
+    step = inverse * inverse
+    total = step * _STIRLING[0]
+    for coefficient in _STIRLING[1:-1]:
+        total += coefficient
+        total *= step
+    total += _STIRLING[-1]
+    total *= inverse
+    return total
 
 
-def _stirling_error_of_small(x: Array) -> Any:
-    product = x
-    for step in range(1, _STIRLING_FROM):
-        product = product * (x + step)
-    shifted = x + _STIRLING_FROM
-    return _stirling(shifted) + _stirling_series(shifted) - np.log(product) - _stirling(x)
+def _log_gamma_of_large(x: Array) -> Any:
+    out = _stirling(x)
+    out += _stirling_series(x)
+    return out
+
+
+def _log_gamma_of_small(x: Array) -> Any:
+    # x (x + 1) ... (x + 9), in pairs from both ends.
+    ends = x * (x + (_STIRLING_FROM - 1))
+    product = ends + (_STIRLING_FROM - 2)
+    for step in range(2, _STIRLING_FROM // 2):
+        product *= ends + step * (_STIRLING_FROM - 1 - step)
+    product *= ends
+    out = _log_gamma_of_large(x + _STIRLING_FROM)
+    out -= np.log(product)
+    return out
+
+
+def _by_size(x: Array, of_small: Callable[[Array], Any], of_large: Callable[[Array], Any]) -> Any:
+    small = np.less(x, _STIRLING_FROM)
+    return of_small(x) if small.all() else patched(of_large(x), small, of_small, x)
 
 
 def stirling_error(x: Array) -> Any:
     """What Stirling's formula leaves of log gamma(x), for x > 0."""
-    return patched(_stirling_series(x), np.less(x, _STIRLING_FROM), _stirling_error_of_small, x)
+    return _by_size(x, lambda x: _log_gamma_of_small(x) - _stirling(x), _stirling_series)
 
 
 def log_gamma(x: Array) -> Any:
-    return _stirling(x) + stirling_error(x)
+    return _by_size(x, _log_gamma_of_small, _log_gamma_of_large)
 
 
 def log_rise(a: Array, k: Array) -> Any:
@@ -89,6 +117,8 @@ def log_rise(a: Array, k: Array) -> Any:
 
 
 def log_beta(a: Array, b: Array) -> Any:
+    if np.all((total := a + b) <= _SMALL_COUNT):
+        return log_gamma(a) + log_gamma(b) - log_gamma(total)
     small, large = np.minimum(a, b), np.maximum(a, b)
     return log_gamma(small) - log_rise(large, small) - small * np.log(large)
 
@@ -101,6 +131,14 @@ def log_choose(n: Array, k: Array) -> Any:
 
 def log_poisson(k: Array, mu: Array) -> Any:
     """log(mu^k exp(-mu) / gamma(k + 1)) for real k, without cancellation between huge terms."""
+    if not np.greater(k, _SMALL_COUNT).any():
+        out = k * np.log(mu)
+        out -= mu
+        out -= overridden(log_gamma(k + 1), np.equal(k, 0), 0.0)
+        # A mean of 0 or infinity leaves 0 * inf or inf - inf.
+        return (
+            overridden(out, np.isnan(out) & ((mu == np.inf) | (k == 0)), -mu) if np.isnan(out).any() else out
+        )
     ratio = mu / k
     log_ratio = np.log(ratio)
     log_ratio = patched(log_ratio, np.isinf(log_ratio) & (k > 0), lambda k, mu: np.log(mu) - np.log(k), k, mu)

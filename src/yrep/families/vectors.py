@@ -171,17 +171,17 @@ class LKJ(Joint):
 
     def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:
         size = self.event_shape[0]
-        factor, unexplained = np.zeros((*shape, size, size)), np.ones((*shape, size))
-        for column in range(size):
-            factor[..., column, column] = np.sqrt(unexplained[..., column])
+        # The matrices' own axes come first, so that every step runs along the draws.
+        out, unexplained = np.zeros((size, size, *shape)), np.ones((size, *shape))
+        for column in range(size - 1):
             b, later = np.minimum(self._concentration(column), 1e300)[..., None], slice(column + 1, size)
-            if column + 1 < size:
-                partial = 2 * rng.beta(b, b, (*shape, size - column - 1)) - 1
-                factor[..., later, column] = partial * np.sqrt(unexplained[..., later])
-                unexplained[..., later] *= 1 - partial**2
-        out = factor @ factor.mT
-        out[..., range(size), range(size)] = 1
-        return out
+            partial = np.moveaxis(2 * rng.beta(b, b, (*shape, size - column - 1)) - 1, -1, 0)
+            factor = np.sqrt(unexplained[column:])
+            factor[1:] *= partial
+            unexplained[later] *= 1 - partial**2
+            out[column:, column:] += factor[:, None] * factor
+        out[range(size), range(size)] = 1
+        return np.moveaxis(out, (0, 1), (-2, -1))
 
     def _outside(self, x: Floats) -> Any:
         return CORRELATION.broken(x)

@@ -49,19 +49,17 @@ class DrawReader:
         """An array of (draws, values). It may be a view of what the next call overwrites."""
         if self._all is not None:
             return decode_floats(self._all[draws], self.variable.attrs)
-        runs = list(self._runs(draws.tolist()))
+        runs = list(self._runs(draws))
         parts = [self._run(first, length, several=len(runs) > 1) for first, length in runs]
         raw = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return np.ascontiguousarray(decode_floats(raw, self.variable.attrs))
 
-    def _runs(self, draws: list[int]) -> Iterator[tuple[int, int]]:
+    def _runs(self, draws: Ints) -> Iterator[tuple[int, int]]:
         """The start and length of each stretch of consecutive draws within one chain and band."""
-        band = self.band_height or self._per_chain
-        first = draws[0]
-        for last, draw in pairwise([*draws, -1]):
-            if draw != last + 1 or draw % self._per_chain % band == 0:
-                yield first, last + 1 - first
-                first = draw
+        band, later = self.band_height or self._per_chain, draws[1:]
+        (breaks,) = ((later != draws[:-1] + 1) | (later % self._per_chain % band == 0)).nonzero()
+        for start, stop in pairwise([-1, *breaks.tolist(), len(later)]):
+            yield int(draws[start + 1]), stop - start
 
     def _run(self, first: int, length: int, several: bool) -> Array:
         chain, draw = divmod(first, self._per_chain)

@@ -13,6 +13,7 @@ from yrep.language.alignment import align
 from yrep.language.arrays import Array, Ints
 from yrep.language.axes import Axes, size
 from yrep.language.registry import Function, entry
+from yrep.language.rows import reduced
 from yrep.language.scope import Scope
 from yrep.language.terms import Kind, Term, all_valid, computed, constant, fixed_integer, gather, numeric
 
@@ -132,7 +133,10 @@ def _nonzero(values: Array) -> Array:
 
 
 def _and(a: Array, b: Array) -> Array:
-    return a & b if a.dtype == b.dtype == bool else np.where((a == 0) | (b == 0), 0.0, a * b)
+    if a.dtype == b.dtype == bool:
+        return np.asarray(a & b)
+    product = a * b
+    return np.where((a == 0) | (b == 0), 0.0, product) if np.isnan(product).any() else product
 
 
 def _or(a: Array, b: Array) -> Array:
@@ -206,8 +210,8 @@ def _special(name: str, x: Array) -> Array:
 
 
 def _softmax_values(x: Array) -> Array:
-    weights = np.exp(x - x.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+    weights = np.exp(x - reduced(np.maximum, x))
+    return np.asarray(weights / reduced(np.add, weights))
 
 
 def _softmax(scope: Scope, x: Term) -> Term:

@@ -14,8 +14,8 @@ from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.axes import Axes, Axis, Groups
 from yrep.language.elementwise import both, condition
 from yrep.language.grouping import groups_of
-from yrep.language.indexing import positions_along
-from yrep.language.reductions import Edges, Reduction
+from yrep.language.neighbours import neighbours_of
+from yrep.language.reductions import Reduction
 from yrep.language.sample import Sample
 from yrep.language.scope import Scope, ordering_of
 from yrep.language.segments import Segments
@@ -133,7 +133,7 @@ class Reducer:
         if "neighbours" in given:
             if weighted:
                 raise YrepError("rows that stand for several records have no neighbours", "Remove `weights`.")
-            options["neighbours"] = _edges(given["neighbours"], axis, self.scope)
+            options["neighbours"] = neighbours_of(given["neighbours"], axis, self.scope)
         return options
 
 
@@ -180,36 +180,3 @@ def _sized(result: Term, segments: Term, least: int, name: str) -> Term:
 
 def _marked(result: Term, enough: Mask) -> Term:
     return result if enough.all() else replace(result, valid=enough)
-
-
-def _edges(neighbours: Term, axis: Axis, scope: Scope) -> Edges:
-    shape = axis_tools.shape(neighbours.axes)
-    if neighbours.constant and shape == (axis.size, axis.size) and neighbours.axes[1].name != "list_dim_0":
-        rows, columns = (_along(each, axis) for each in neighbours.axes)
-        matrix = numeric(neighbours).value[0]
-        first, second = np.nonzero(matrix)
-        weights = matrix[first, second]
-        first, second = rows[first], columns[second]
-    elif neighbours.constant and len(shape) == 2 and shape[1] == 2:
-        (elements,) = axis_tools.unflattened((axis,))[:1]
-        flat = elements if elements.size == axis.size else Axis("records", axis.size)
-        pairs = positions_along(neighbours, flat, scope.index_base).value[0]
-        if np.isnan(pairs).any():
-            raise YrepError("a pair of neighbours has a missing end", "Remove that pair.")
-        both_ways = np.unique(np.concatenate([pairs, pairs[:, ::-1]]).astype(np.intp), axis=0)
-        first, second, weights = both_ways[:, 0], both_ways[:, 1], np.ones(len(both_ways))
-    else:
-        raise YrepError(
-            f"neighbours has the shape {shape}, for {axis.size} values",
-            f"Give a fixed {axis.size} by {axis.size} matrix, or pairs as in neighbours=[node1, node2].",
-        )
-    distinct = first != second
-    return first[distinct], second[distinct], weights[distinct]
-
-
-def _along(side: Axis, axis: Axis) -> Array:
-    """The element that each row of a matrix stands for: by label if both have labels, else by position."""
-    parts = axis_tools.unflattened((axis,))
-    if len(parts) > 1 or side.numbered or (parts[0].numbered and not isinstance(axis, Groups)):
-        return np.arange(axis.size)
-    return axis_tools.match_labels(parts[0], replace(side, name=parts[0].name))

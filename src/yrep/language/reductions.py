@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
-from yrep.language.arrays import Array, Floats, Ints
+from yrep.language.arrays import Array, Floats
+from yrep.language.neighbours import Neighbours
 from yrep.language.registry import Signature
 from yrep.language.sample import Sample, has_nan
-
-Edges = tuple[Ints, Ints, Floats]
 
 
 @dataclass(frozen=True)
@@ -45,16 +43,6 @@ def reduction(
 def _spread(x: Sample, result: Floats) -> Floats:
     """The spread of overflowed data is infinite, where inf - inf would make it undefined."""
     return np.where(np.isnan(result) & ~x.has_nan, np.inf, result) if has_nan(result) else result
-
-
-def _unless_constant(x: Sample, result: Array) -> Array:
-    """The deviations of equal values are rounding error, and so would be their ratio."""
-    return np.where(x.min == x.max, np.nan, result)
-
-
-def _standardized(x: Sample) -> Floats:
-    """Deviations on a scale at which their powers neither overflow nor vanish."""
-    return x.deviations() / x.segments.spread(x.max - x.min)
 
 
 @reduction("mean(x)")
@@ -137,10 +125,10 @@ def _std(x: Sample) -> Floats:
 
 
 def _moment_ratio(x: Sample, order: int) -> Floats:
-    z = _standardized(x)
-    squares = np.square(z)
-    moment = x.segments.sum(squares * (z if order == 3 else squares)) / x.n
-    return _unless_constant(x, moment / (x.segments.sum(squares) / x.n) ** (order / 2))
+    z, total = x.standardized
+    powers, variance = np.square(z), total / x.n
+    powers *= z if order == 3 else powers
+    return x.segments.sum(powers) / x.n / (variance * (np.sqrt(variance) if order == 3 else variance))
 
 
 @reduction("skew(x)", least=2)
@@ -187,41 +175,33 @@ def _nth_smallest(x: Sample, k: int) -> Floats:
 @reduction("cor(x, z)", least=2)
 def _cor(x: Sample, z: Sample) -> Floats:
     """Pearson's correlation."""
-    a, b, total = _standardized(x), _standardized(z), x.segments.sum
-    return np.asarray(total(a * b) / np.sqrt(total(a * a) * total(b * b)))
-
-
-def _partners(x: Sample, lag: int) -> tuple[Ints, Array]:
-    """For each element, the one `lag` steps on in its series, and whether there is one."""
-    position = x.segments.position
-    partner = np.minimum(np.searchsorted(position, position + lag), len(position) - 1)
-    return partner, (position[partner] == position + lag) & (lag < x.segments.width)
+    (a, of_a), (b, of_b) = x.standardized, z.standardized
+    return np.asarray(x.segments.sum(a * b) / np.sqrt(of_a * of_b))
 
 
 @reduction("autocorr(x, lag=)", least=2, ordered=True)
 def _autocorr(x: Sample, lag: int = 1) -> Floats:
     """Autocorrelation at `lag` (default 1), as R's `acf` with `na.pass`. Several series share one mean
     and variance, and no pair spans two of them."""
-    segments, z = x.segments, _standardized(x)
-    partner, paired = _partners(x, lag)
-    products = z.take(np.where(paired, partner, np.arange(len(partner))), axis=1)
+    segments, (z, squares) = x.segments, x.standardized
+    partner, paired = segments.partners(lag)
+    products = z.take(partner, axis=1)
     products *= z
-    products *= paired
+    products[:, ~paired] = 0
     # R divides by the pairs plus the lag, which is n unless records are missing.
     firsts = np.flatnonzero(segments.series_starts)
     unpaired = np.zeros(len(paired))
     unpaired[firsts] = np.minimum(np.diff(firsts, append=len(paired)), lag)
     n_pairs = segments.add(paired[None])
     covariance = segments.add(products) / (n_pairs + segments.add(unpaired[None]))
-    return np.where(n_pairs > 0, covariance / (segments.add(z * z) / x.n), np.nan)
+    return np.where(n_pairs > 0, covariance / (squares / x.n), np.nan)
 
 
 def _repeats(x: Sample) -> tuple[Array, Array]:
     """Whether each element directly follows another in its series, and whether it equals the one before."""
-    follows = np.diff(x.segments.position, prepend=-2) == 1
     same = np.zeros(x.raw.shape, bool)
-    same[:, 1:] = x.raw[:, 1:] == x.raw[:, :-1]
-    return follows, same
+    np.equal(x.raw[:, 1:], x.raw[:, :-1], out=same[:, 1:])
+    return x.segments.follows, same
 
 
 @reduction("longest_run(x)", least=0, smooth=False, ordered=True)
@@ -239,7 +219,7 @@ def _longest_run(x: Sample, of_condition: bool) -> Floats:
 def _switches(x: Sample) -> Floats:
     """How often a value differs from the one before it."""
     follows, same = _repeats(x)
-    return x.unless_nan(x.segments.add(follows & ~same))
+    return x.unless_nan(x.segments.add(np.greater(follows, same, out=same)))
 
 
 @reduction("ks_uniform(x)")
@@ -250,7 +230,9 @@ def _ks_uniform(x: Sample) -> Floats:
     before = np.roll(ranks, 1, axis=1)
     before[:, segments.starts] = 0
     cdf, n = np.clip(values, 0, 1), segments.spread(x.n)
-    return segments.reduce(np.maximum, np.maximum(ranks / n - cdf, cdf - before / n))
+    above = ranks / n - cdf
+    cdf -= before / n
+    return segments.reduce(np.maximum, np.maximum(above, cdf, out=above))
 
 
 @reduction("km(x, t, event=)", smooth=False)
@@ -262,26 +244,19 @@ def _km(x: Sample, t: float, event: Sample | None = None) -> Floats:
         return x.unless_nan(segments.sum(x.values > t) / x.n)
     times, seen = np.broadcast_arrays(x.values, event.values == 1)
     # Events come before the censorings that they tie with, and tied events may count one at a time.
-    order = segments.argsort(np.where(seen, times, np.nextafter(times, np.inf)))
-    counts = np.ones(times.shape) if segments.weights is None else segments.weights[0][order]
+    places = segments.ranked(times, later=~seen)
+    counts = np.ones((1, times.shape[1]))
+    if segments.weights is not None:
+        counts = np.broadcast_to(segments.weights, times.shape).take(places)
     at_risk = segments.spread(np.cumsum(x.n)[None]) - np.cumsum(counts, axis=1) + counts
-    died = np.take_along_axis(seen & (times <= t), order, axis=1)
-    return event.unless_nan(x.unless_nan(segments.reduce(np.multiply, 1 - died * counts / at_risk)))
+    hazards = (seen & (times <= t)).take(places) * (counts / at_risk)
+    survival = segments.reduce(np.multiply, np.subtract(1, hazards, out=hazards))
+    return event.unless_nan(x.unless_nan(survival))
 
 
 @reduction("moran(x, neighbours)", least=2)
-def _moran(x: Sample, neighbours: Edges) -> Floats:
+def _moran(x: Sample, neighbours: Neighbours) -> Floats:
     """Moran's I. `neighbours` is a square matrix of weights, whose diagonal is ignored, or pairs of
     positions or labels, as in `neighbours=[node1, node2]`, each of which counts both ways."""
-    segments, z = x.segments, _standardized(x)
-    slots = np.full(segments.n_draws * segments.width, -1)
-    slots[segments.index] = np.arange(len(segments.index))
-    first, second = (slots.reshape(-1, segments.width)[:, end].ravel() for end in neighbours[:2])
-    run = np.repeat(np.arange(len(segments.sizes)), segments.sizes)
-    inside = (first >= 0) & (second >= 0) & (run[first] == run[second])
-    first, second, weights = first[inside], second[inside], np.tile(neighbours[2], segments.n_draws)[inside]
-    total_weight, *cross = (
-        np.bincount(run[first], terms, len(segments.sizes))
-        for terms in chain([weights], (row[first] * row[second] * weights for row in z))
-    )
-    return np.asarray(x.n / total_weight * np.array(cross) / segments.add(z * z))
+    pairs, (z, squares) = neighbours.within(x.segments), x.standardized
+    return np.asarray(x.n / pairs.total_weight * pairs.products(z) / squares)

@@ -57,17 +57,30 @@ class Sample:
         return self.segments.sum(np.square(deviations, out=deviations))
 
     @once
+    def standardized(self) -> tuple[Floats, Floats]:
+        """Deviations on a scale at which their powers neither overflow nor vanish, and their sum of squares.
+        Both are NaN for equal values, whose deviations are rounding error."""
+        z = self.deviations()
+        squares = self.segments.sum(np.square(z))
+        if ((squares > 1e-60 + self.n * np.square(1e-9 * self.mean)) & (squares < 1e60)).all():
+            return z, squares
+        # A power of two changes no digit, so a run's result does not depend on the runs beside it.
+        width = self.max - self.min
+        scale = np.where((width > 0) & (width < np.inf), np.ldexp(0.5, np.frexp(width)[1]), np.nan)
+        z /= self.segments.spread(scale)
+        return z, self.segments.sum(np.square(z))
+
+    @once
     def sorted(self) -> tuple[Floats, Floats]:
         """The values in order within each run, and the number of records up to and including each."""
         segments = self.segments
         if segments.weights is None:
             ranks = np.arange(1.0, len(segments.index) + 1) - segments.spread(segments.starts[None])
             return segments.sort(self.values), ranks
-        order = segments.argsort(self.values)
-        ranks = np.cumsum(segments.weights[0][order], axis=1) - segments.spread(
-            np.cumsum(self.n)[None] - self.n
-        )
-        return np.take_along_axis(self.values, order, axis=1), ranks
+        places = segments.ranked(self.values)
+        counts = np.broadcast_to(segments.weights, places.shape).take(places)
+        ranks = np.cumsum(counts, axis=1) - segments.spread(np.cumsum(self.n)[None] - self.n)
+        return self.values.take(places), ranks
 
     def order_statistic(self, rank: Floats) -> Floats:
         """The value with `rank` records before it in its run."""
@@ -107,7 +120,11 @@ class Sample:
 
     def unless_nan(self, results: Array) -> Array:
         """The results, with NaN for each run that holds a NaN."""
-        return np.where(self.has_nan, np.nan, results) if has_nan(self.min) else results
+        return np.where(self.has_nan, np.nan, results) if self._any_nan else results
+
+    @once
+    def _any_nan(self) -> bool:
+        return self.raw.dtype != bool and has_nan(self.min if self.n.size == 1 else self.values)
 
 
 def has_nan(values: Floats) -> bool:

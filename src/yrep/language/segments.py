@@ -5,7 +5,10 @@ import numpy as np
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.axes import is_identity
 from yrep.language.once import once
+from yrep.language.rows import ranked
 from yrep.language.scope import Ordering
+
+_LONG_ROW = 5000
 
 
 class Segments:
@@ -64,6 +67,7 @@ class Segments:
         self.starts: Ints = np.cumsum(self.sizes) - self.sizes
         self.weights = None if weights is None else weights[index % self.width][None]
         self._flat_starts: dict[int, Ints] = {}
+        self._partners: dict[int, tuple[Ints, Mask]] = {}
         self.n: Floats = self.sizes[None].astype(float) if self.weights is None else self.add(self.weights)
         self._fewest = float(self.n.min(initial=np.inf))
         self._complete = len(self.filled) == len(sizes) and not self.undecided.any()
@@ -93,8 +97,10 @@ class Segments:
         return operation.reduceat(values.ravel(), self._flat_starts[height]).reshape(height, -1)
 
     def add(self, values: Array) -> Floats:
-        if values.dtype == bool and len(self.sizes) == 1 and self.sizes[0] > 1000:
-            return np.array([[np.count_nonzero(row)] for row in values], float)
+        if values.dtype == bool and len(self.sizes) == 1:
+            if self.sizes[0] > _LONG_ROW:
+                return np.array([[np.count_nonzero(row)] for row in values], float)
+            return np.asarray(values.view(np.uint8).sum(axis=1, dtype=np.uint16, keepdims=True), float)
         return self.reduce(np.add, values.astype(np.float64, copy=False))
 
     def sum(self, values: Array) -> Floats:
@@ -105,36 +111,64 @@ class Segments:
         """Each run's result beside each of its elements."""
         return results if len(self.sizes) == 1 else np.repeat(results, self.sizes, axis=1)
 
+    @once
+    def follows(self) -> Mask:
+        """Whether each element directly follows another in its series."""
+        return np.asarray(np.diff(self.position, prepend=-2) == 1)
+
+    def partners(self, lag: int) -> tuple[Ints, Mask]:
+        """For each element, the one `lag` steps on in its series, and whether there is one."""
+        if lag not in self._partners:
+            position = self.position
+            partner = np.minimum(np.searchsorted(position, position + lag), len(position) - 1)
+            self._partners[lag] = partner, (position[partner] == position + lag) & (lag < self.width)
+        return self._partners[lag]
+
     def sort(self, values: Floats) -> Floats:
         if len(self.sizes) == 1:
             return np.sort(values, axis=1)
-        padded = _padded(values)
-        for cells in self._rectangles:
-            padded[:, cells] = np.sort(padded.take(cells, axis=1), axis=2)
-            padded[:, -1] = np.nan
-        return padded[:, :-1]
+        parts = self._padded(values, np.nan)
+        for part in parts:
+            part.sort(axis=2)
+        return self._unpadded(parts)
 
-    def argsort(self, values: Floats) -> Ints:
+    def ranked(self, values: Floats, later: Mask | None = None) -> Ints:
+        """The places in the flattened values that put each run in order, as `rows.ranked` gives them.
+        A NaN counts as infinite."""
+        values = np.fmin(values, np.inf)
         if len(self.sizes) == 1:
-            return np.argsort(values, axis=1)
-        padded = _padded(values)
-        order = np.empty(padded.shape, np.intp)
-        for cells in self._rectangles:
-            order[:, cells] = cells[:, :1] + np.argsort(padded.take(cells, axis=1), axis=2, kind="stable")
-        return order[:, :-1]
+            return ranked(values, later)[1]
+        rectangles = self._rectangles[0]
+        marks = [None] * len(rectangles) if later is None else self._padded(later, True)
+        rows, parts = values.shape[1] * np.arange(len(values))[:, None, None], []
+        for cells, part, own in zip(rectangles, self._padded(values, np.inf), marks, strict=True):
+            places = ranked(part, own)[1]
+            places += rows + cells[:, :1] - np.arange(0, part.size, part.shape[2]).reshape(len(part), -1, 1)
+            parts.append(places)
+        return self._unpadded(parts)
+
+    def _padded(self, values: Array, filler: float) -> list[Array]:
+        """The values of each rectangle, as (draws, runs, elements). The filler must sort last."""
+        parts = [values.take(cells, axis=1) for cells in self._rectangles[0]]
+        for part, cells in zip(parts, self._rectangles[0], strict=True):
+            part[:, cells < 0] = filler
+        return parts
+
+    def _unpadded(self, parts: list[Array]) -> Array:
+        rows = [part.reshape(len(part), -1) for part in parts]
+        return (np.hstack(rows) if len(rows) > 1 else rows[0]).take(self._rectangles[1], axis=1)
 
     @once
-    def _rectangles(self) -> list[Ints]:
-        """Runs of like size as rows of one matrix, filled out with -1, so that one call sorts them all."""
+    def _rectangles(self) -> tuple[list[Ints], Ints]:
+        """Runs of like size as rows of one matrix, filled out with -1, so that one call sorts them all;
+        and where each element is among all their cells."""
         size_class = np.ceil(2 * np.log2(self.sizes))
         rectangles = []
         for chosen in (size_class == each for each in set(size_class.tolist())):
             sizes, starts = self.sizes[chosen, None], self.starts[chosen, None]
             columns = np.arange(sizes.max())
             rectangles.append(np.where(columns < sizes, starts + columns, -1))
-        return rectangles
-
-
-def _padded(values: Floats) -> Floats:
-    """NaN sorts last, so the filler stays behind the values."""
-    return np.concatenate([values, np.full((len(values), 1), np.nan)], axis=1)
+        cells = np.concatenate(rectangles, axis=None)
+        places = np.empty(len(self.index) + 1, np.intp)
+        places[cells] = np.arange(len(cells))
+        return rectangles, places[:-1]

@@ -97,7 +97,8 @@ def keep_examples(reference: Reference, spec: Spec, every: bool) -> tuple[list[E
             keeper.receive(block, *(next(remaining) for _ in keeper.terms))
 
     terms = [term for keeper in keepers for term in keeper.terms]
-    return [keeper.examples for keeper in keepers], Tap(terms, receive)
+    only = np.unique(np.concatenate([keeper.tallied for keeper in keepers])) if keepers else None
+    return [keeper.examples for keeper in keepers], Tap(terms, receive, only)
 
 
 class _Keeper:
@@ -110,8 +111,8 @@ class _Keeper:
         tallied = count
         if thresholds.size:
             tallied = max(count, min(_TALLIED_REPLICATES, _TALLIED_VALUES // (size * thresholds.size)))
-        self._tallied = np.arange(n_rep) if every else _chosen(n_rep, tallied, reference.weights, spec.seed)
-        count = n_rep if every else min(count, len(self._tallied))
+        self.tallied = np.arange(n_rep) if every else _chosen(n_rep, tallied, reference.weights, spec.seed)
+        count = n_rep if every else min(count, len(self.tallied))
         seen = scope.event_seen if scope else None
         self.terms, censored = [term], None
         if seen is not None and _replicates_have(seen, reference):
@@ -123,11 +124,11 @@ class _Keeper:
             outcome.name,
             outcome.observed,
             np.empty((count, size)),
-            self._tallied[evenly_spaced(len(self._tallied), count)],
+            self.tallied[evenly_spaced(len(self.tallied), count)],
             design,
             censored,
             np.empty((count, size), bool) if len(self.terms) > 1 else None,
-            Tally(thresholds, above, len(self._tallied)) if thresholds.size else None,
+            Tally(thresholds, above, len(self.tallied)) if thresholds.size else None,
         )
 
     def receive(self, block: range, values: Floats, seen: Array | None = None) -> None:
@@ -140,7 +141,7 @@ class _Keeper:
         examples.replicates[part] = values[rows]
         if seen is not None and examples.replicates_censored is not None:
             examples.replicates_censored[part] = np.broadcast_to(seen, values.shape)[rows] == 0
-        if examples.tally and (rows := within(self._tallied)[1]).size:
+        if examples.tally and (rows := within(self.tallied)[1]).size:
             tallied = values if np.array_equal(rows, np.arange(len(values))) else values[rows]
             for above, threshold in zip(examples.tally.above, examples.tally.thresholds, strict=True):
                 above += (tallied > threshold).sum(axis=0, dtype=np.int32)

@@ -10,7 +10,7 @@ from yrep.checks.ensemble import row_dot
 from yrep.errors import YrepError
 from yrep.inputs.by_record import ByRecord, map_records
 from yrep.inputs.stores import read_into
-from yrep.language.arrays import Floats, Ints
+from yrep.language.arrays import Array, Floats, Ints
 
 # From the block's (records, draws) in pieces, its observed values and the draws' probabilities, to its score
 # and each draw's influence on that.
@@ -24,31 +24,49 @@ _FEW_PAIRS = 1 << 15
 _PIECE_VALUES = 1 << 16
 
 
-def _offsets(n_draws: int) -> Ints:
+def _offsets(n_draws: int) -> list[range]:
     """How far along, in a circle, the partners of each draw are: too far for it to be correlated with them."""
     if n_draws * (n_draws - 1) <= 2 * _FEW_PAIRS:
-        return np.arange(1, n_draws)
-    return np.linspace(n_draws / 8, n_draws / 2, _PARTNERS, endpoint=False).astype(np.intp)
+        return [range(1, n_draws // 2 + 1)]
+    spaced = np.linspace(n_draws / 8, n_draws / 2, _PARTNERS, endpoint=False)
+    return [range(int(offset), int(offset) + 1) for offset in spaced]
+
+
+def _turned(values: Array, offsets: range) -> Array:
+    """A view of (..., offsets, draws): each draw's partners. `values` has its draws twice over."""
+    *outer, step = values.strides
+    shape = (*values.shape[:-1], len(offsets), values.shape[-1] // 2)
+    return np.ndarray(shape, values.dtype, values, offsets.start * step, (*outer, step, step))
 
 
 def energy(pieces: Iterable[Floats], observed: Floats, weights: Floats) -> tuple[float, Floats]:
-    n_draws, offsets, done = len(weights), _offsets(len(weights)), 0
-    squares = np.zeros((1 + len(offsets), n_draws))
-    for draws in pieces:
+    n_draws, runs, done = len(weights), _offsets(len(weights)), 0
+    errors, squares = np.zeros(n_draws), [np.zeros((len(run), n_draws)) for run in runs]
+    height = piece_height(max(squares[0].size, 1))
+    for draws in (piece[at : at + height] for piece in pieces for at in range(0, len(piece), height)):
         gaps = draws - observed[done : done + len(draws), None]
-        squares[0] += np.einsum("rs,rs->s", gaps, gaps)
-        for total, offset in zip(squares[1:], offsets, strict=True):
-            np.subtract(draws[:, :-offset], draws[:, offset:], out=gaps[:, :-offset])
-            np.subtract(draws[:, -offset:], draws[:, :offset], out=gaps[:, -offset:])
-            total += np.einsum("rs,rs->s", gaps, gaps)
+        errors += np.einsum("rs,rs->s", gaps, gaps)
+        twice = np.concatenate([draws, draws], axis=1)
+        for total, run in zip(squares, runs, strict=True):
+            gaps = _turned(twice, run) - draws[:, None]
+            total += np.einsum("ros,ros->os", gaps, gaps)
         done += len(draws)
-    errors, *apart = np.sqrt(squares, out=squares)
+    np.sqrt(errors, out=errors)
     # The mean distance from each draw to its partners, both those ahead and those behind.
-    distance, mass = np.zeros(n_draws), np.zeros(n_draws)
-    for lengths, offset in zip(apart, offsets, strict=True):
-        ahead = np.roll(weights, -offset)
-        distance += lengths * ahead + np.roll(lengths * weights, offset)
-        mass += ahead + np.roll(weights, offset)
+    distance, mass, twice = np.zeros(n_draws), np.zeros(n_draws), np.tile(weights, 2)
+    for total, run in zip(squares, runs, strict=True):
+        lengths = np.sqrt(total, out=total)
+        # The draw opposite is both.
+        shares = np.where(2 * np.array(run) == n_draws, 0.5, 1)
+        lengths *= shares[:, None]
+        ahead, behind = (
+            _turned(twice, run),
+            _turned(twice, range(n_draws + 1 - run.stop, n_draws + 1 - run.start)),
+        )
+        partners = _turned(np.tile(np.arange(n_draws), 2), run)
+        distance += np.einsum("os,os->s", lengths, ahead)
+        distance += np.bincount(partners.ravel(), (lengths * weights).ravel(), n_draws)
+        mass += np.einsum("o,os->s", shares, ahead) + np.einsum("o,os->s", shares[::-1], behind)
     paired = row_dot(mass, weights)
     # Two draws are the same one with the probability sum(w^2), as in the CRPS.
     spread = row_dot(distance, weights) / paired * (1 - row_dot(weights, weights)) if paired else 0

@@ -52,7 +52,12 @@ class Score:
 def _distances(ensemble: Ensemble, observed: Floats) -> tuple[Floats, Floats]:
     """E|X - y| and E|X - X'|, the second from the order of the draws."""
     errors, masses = ensemble.sorted - observed[:, None], ensemble.masses
-    spread = 2 * row_dot(errors, masses * (2 * ensemble.cumulative - masses - 1))
+    # The mass below each draw, less that above it.
+    balance = 2 * ensemble.cumulative
+    balance -= masses
+    balance -= 1
+    balance *= masses
+    spread = 2 * row_dot(errors, balance)
     return row_dot(np.abs(errors, out=errors), masses), np.where(ensemble.constant, 0, spread)
 
 
@@ -77,11 +82,14 @@ def _brier(ensemble: Ensemble, observed: Floats, level: float) -> Floats:
     values = ensemble.sorted
     is_last = np.ones(values.shape, bool)
     np.not_equal(values[:, 1:], values[:, :-1], out=is_last[:, :-1])
-    rows, places = np.nonzero(is_last)
-    reached = np.broadcast_to(ensemble.cumulative, values.shape)[rows, places]
+    places = np.flatnonzero(is_last)
+    rows = places // ensemble.size
+    reached = ensemble.cumulative.take(
+        places if len(ensemble.cumulative) > 1 else places - rows * ensemble.size
+    )
     chances = np.where(np.diff(rows, prepend=-1), reached, np.diff(reached, prepend=0))
-    below, up_to = ensemble.around(observed)
-    return np.maximum(np.bincount(rows, chances**2) - 2 * (up_to - below) + 1, 0)
+    hits = values.take(places) == observed[rows]
+    return np.maximum(np.bincount(rows, chances * (chances - 2 * hits)) + 1, 0)
 
 
 def _squared_error(ensemble: Ensemble, observed: Floats, level: float) -> Floats:
