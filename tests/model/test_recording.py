@@ -283,3 +283,22 @@ def test_each_outcome_has_its_own_law_and_uses_the_true_value_of_another():
     recording = {"x": [{"censor": {"upper": 0}}]}
     assert simulate(fit, model, name="x", recording=recording).max() == 0
     near(simulate(fit, model, recording=recording), 1)
+
+
+@pytest.mark.parametrize(
+    ("step", "y", "expected"),
+    [
+        (1, 500, NORMAL.logsf(499.5)),
+        (1, -500, NORMAL.logcdf(-499.5)),
+        (0.01, 15, np.log(NORMAL.sf(14.995) - NORMAL.sf(15.005))),
+        (1e-12, 1.5, NORMAL.logpdf(1.5) + np.log(1e-12)),
+    ],
+)
+def test_a_remote_or_narrow_cell_keeps_its_digits(step, y, expected):
+    close(sides(fit_to([y]), "sum(logpdf(y))", model=MODEL, recording=[{"round": step}])[0], expected)
+
+
+def test_independent_replicates_have_the_binomial_error():
+    for seed in range(5):
+        found = row(fit_to([1.0]), "sum(y)", model=MODEL, n_rep=100, seed=seed)
+        assert found["mcse"] == pytest.approx(0.05, abs=0.001)

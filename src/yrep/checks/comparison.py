@@ -74,11 +74,11 @@ def p_value_rows(plan: Plan, replication: Replication, jobs: int | None) -> list
 def _summaries(plan: Plan, replication: Replication, jobs: int | None) -> dict[str, Array]:
     replicated = replication.replicated
     tolerance = plan.tolerances(replicated)
-    weights = plan.reference.weights
+    weights, supply = plan.reference.weights, plan.reference.supply
+    # Without chains of draws behind them, the replicates are independent.
+    halves = split_chains(supply.chains if supply.leader and supply.leader.n_draws > 1 else supply.chains[:1])
     summarise = (
-        partial(tails.compare, halves=split_chains(plan.reference.supply.chains))
-        if weights is None
-        else partial(tails.weigh, weights=weights)
+        partial(tails.compare, halves=halves) if weights is None else partial(tails.weigh, weights=weights)
     )
     columns: dict[str, Array] = {}
 

@@ -96,7 +96,10 @@ def record_law(distribution: Term, steps: Sequence[BoundStep], scope: ModelScope
 
 
 def _no_density(what: str) -> YrepError:
-    return YrepError(f"yrep has no density for {what}", "Use statistics that need neither cdf nor logpdf.")
+    return YrepError(
+        f"yrep has no density for {what}",
+        "cdf, logpdf, log scores and `fit: mle` need one. Model the recorded value itself, or do without those.",
+    )
 
 
 def _stepwise(kind: Any, law: Term, term: Term, edges: list[Term], leaf: Input, scope: ModelScope) -> Term:

@@ -8,6 +8,8 @@ import numpy as np
 from yrep.language.arrays import Array
 from yrep.model.limit_cells import LimitCells
 
+_LEAST_MASS = 1e-7
+
 
 def probability(law: Any, low: Array, high: Array, low_closed: Any, high_closed: Any) -> Array:
     """Of an interval, from whichever tail keeps the digits."""
@@ -65,7 +67,19 @@ class Rounded(RecordLaw):
         return (k + offset) * self.step, (k + offset + 1) * self.step, closed[0], closed[1]
 
     def logpdf(self, x: Array) -> Array:
-        return np.asarray(np.log(probability(self.inner, *self._cell(np.round(x / self.step)))))
+        cell = self._cell(np.round(x / self.step))
+        mass = probability(self.inner, *cell)
+        if not ((mass < _LEAST_MASS).any() and getattr(self.inner, "smooth", False)):
+            return np.asarray(np.log(mass))
+        return np.where(mass < _LEAST_MASS, self._log_small(*cell[:2]), np.log(mass))
+
+    def _log_small(self, low: Array, high: Array) -> Array:
+        """Of a cell so far out that its probability underflows, or so narrow that its ends cancel."""
+        above, below = self.inner.logsf(low), self.inner.logcdf(high)
+        whole = np.minimum(above, below)
+        gap = whole - np.where(above < below, self.inner.logsf(high), self.inner.logcdf(low))
+        at_middle = self.inner.logpdf((low + high) / 2) + np.log(self.step)
+        return np.where(gap > 1e-5, whole + np.log(-np.expm1(-gap)), at_middle)
 
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
         # The last multiple that is on the lower side.

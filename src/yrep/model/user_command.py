@@ -52,7 +52,8 @@ def run_command(words: Sequence[str], folder: Path, out: Path, **values: object)
         raise YrepError(f"cannot run `{words[0]}`: {error.strerror}", "Check its name and PATH.") from None
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())[-400:]
-        raise YrepError(f"`{words[0]}` exited with status {done.returncode}: {said}", "Mend that command.")
+        problem = f"`{words[0]}` exited with status {done.returncode}" + (f": {said}" if said else "")
+        raise YrepError(problem, "Mend that command.")
     if not out.exists():
         out.write_bytes(done.stdout)
     return out
