@@ -19,6 +19,8 @@ class Size(NamedTuple):
 
 TINY = Size(records=24, draws=40, groups=2)
 TRIES = 3
+# With a command line to record, a result keeps no examples for figures, as the peers keep none.
+OPTIONS = {"jobs": 1, "command": ["sweep"]}
 
 
 def timed(function):
@@ -65,7 +67,7 @@ def columns(**variables):
 
 
 def replicated(fit, expression, **spec):
-    return yrep.posterior(fit, statistics={"t": expression}, spec=spec, jobs=1)["replicated"]["t"]
+    return yrep.posterior(fit, statistics={"t": expression}, spec=spec, **OPTIONS)["replicated"]["t"]
 
 
 def regression(size):

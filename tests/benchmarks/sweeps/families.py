@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import betaln, expit, gammaln, log_softmax, softmax, xlogy
 
 import yrep
-from sweeps.case import Case, Size, alike, columns, drawn, regression, replicated
+from sweeps.case import OPTIONS, Case, Size, alike, columns, drawn, regression, replicated
 from yrep.families.registry import FAMILIES
 from yrep.model.distributions import _COMBINATORS
 
@@ -185,7 +185,7 @@ def sampler(name, size):
 
 
 def elpd(fit, **spec):
-    return yrep.loo(fit, spec=spec, pointwise=False, jobs=1).scores[0]["total"]
+    return yrep.loo(fit, spec=spec, pointwise=False, **OPTIONS).scores[0]["total"]
 
 
 def elpd_of(values):

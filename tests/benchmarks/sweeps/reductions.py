@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import yrep
-from sweeps.case import TINY, Case, Size, columns, drawn, least_time, replicated
+from sweeps.case import OPTIONS, TINY, Case, Size, columns, drawn, least_time, replicated
 from yrep.language.reductions import REDUCTIONS
 
 LARGE = Size(records=1000, draws=1000, groups=10)
@@ -121,7 +121,7 @@ def p_values(size):
     def peer():
         return [(each.mean(), az.mcse(each[None] * 1.0))[0] for each in (y_rep >= y).T]
 
-    return lambda: yrep.posterior(fit, statistics={"t": "sum(y, by=g)"}, jobs=1).pvalues.column(
+    return lambda: yrep.posterior(fit, statistics={"t": "sum(y, by=g)"}, **OPTIONS).pvalues.column(
         "p_value"
     ), peer
 

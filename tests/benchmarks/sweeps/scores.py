@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import yrep
-from sweeps.case import Case, Size, columns, drawn, equal, regression
+from sweeps.case import OPTIONS, Case, Size, columns, drawn, equal, regression
 from yrep.scoring.psis import leave_out
 from yrep.scoring.scores import SCORES
 
@@ -88,7 +88,7 @@ def withheld(score, size):
         "test": {"y": y, "g": g},
         "spec": {"heldout": heldout},
         "statistics": {"t": "mean(y)"},
-        "jobs": 1,
+        **OPTIONS,
     }
 
     def peer():
@@ -116,7 +116,7 @@ def left_out(score, size):
         weights = leave_out(log_density.T.copy(), np.arange(size.draws).reshape(2, -1)).weights
         return PEERS[score.name](Forecast(y, replicates.T, weights)).sum()
 
-    return lambda: total(yrep.loo(fit, spec=spec, jobs=1), score.name), peer
+    return lambda: total(yrep.loo(fit, spec=spec, **OPTIONS), score.name), peer
 
 
 def cases():
