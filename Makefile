@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench docs clean
+.PHONY: demo test bench validity docs clean
 
 demo: $(VENV)/.installed
 	$(BIN)/yrep posterior sample_fits/newcomb.nc --spec sample_fits/newcomb.yaml --format table
@@ -17,6 +17,10 @@ test: $(VENV)/.installed-test
 # Pass workloads and options in BENCH, as in: make bench BENCH="stored --repeats 3"
 bench:
 	$(PYTHON) tests/benchmarks/run.py $(BENCH)
+
+# Name rows in ROWS to run only those and leave the docs alone, as in: make validity ROWS="prior heldout"
+validity: $(VENV)/.installed-test
+	PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m validity.study $(ROWS)
 
 docs: $(VENV)/.installed
 	$(BIN)/python tests/manual.py

@@ -53,6 +53,13 @@ def test_the_p_value_of_uniformity_is_uniform(n):
     near(p[:, None] <= [0.05, 0.2, 0.5], [0.05, 0.2, 0.5], sigmas=3)
 
 
+def test_counting_the_units_for_less_does_not_make_an_outlier_more_extreme():
+    pit = np.array([0.002, 0.4, 0.6, 0.8])
+    fewer = Slices(np.arange(4), correlation=0.1)
+    assert fewer.effective.tolist() == [3]
+    assert uniformity(pit, fewer) > 0.95 * uniformity(pit, alone(4))
+
+
 @pytest.mark.parametrize("counts", [False, True])
 def test_withheld_records_share_the_uncertainty_of_the_fit(counts):
     rng = np.random.default_rng(0)

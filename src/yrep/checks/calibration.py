@@ -63,8 +63,12 @@ def uniformity(pit: Floats, slices: Slices) -> float:
     n, size = slices.effective[of_slice], slices.sizes[of_slice]
     # Evenly spaced order statistics stand for the smaller sample that a slice is worth.
     before = (np.cumsum(slices.sizes) - slices.sizes)[of_slice]
-    at = before + np.rint(rank * (size + 1) / (n + 1)).astype(np.intp) - 1
-    each = 2 * np.minimum(*tails(rank, n, pit[np.lexsort([pit, slices.codes])[at]]))
+    own_rank = np.rint(rank * (size + 1) / (n + 1)).astype(np.intp)
+    values = pit[np.lexsort([pit, slices.codes])[before + own_rank - 1]]
+    each = 2 * np.minimum(*tails(rank, n, values))
+    if len(values) < len(pit):
+        # The least of four is not to be judged as the least of three, nor to weigh as one test of three.
+        each = np.maximum(each, 2 * np.minimum(*tails(own_rank, size, values)) * size / n)
     with np.errstate(divide="ignore", over="ignore"):
         cauchy = np.where(each < 0.5, 1 / np.tan(np.pi * each), 0)
         nominal = np.arctan2(1, np.bincount(of_slice, cauchy) / slices.effective) / np.pi
