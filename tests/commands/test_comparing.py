@@ -91,7 +91,7 @@ def test_groups_must_be_left_out_in_the_same_way():
     )
     with refused("keeps its fitted effects in only one"):
         yrep.compare(by_group(plain), by_group(plain, conditional_effects=True))
-    with refused("unscored records differs: none in .*, and 10 in"):
+    with refused("unscored records differ: none in .*, and 0, 6, 12"):
         yrep.compare(by_group(plain), by_group("y ~ normal(mu + 0.1 * lag(y, 1), 2)", series="g"))
 
 
@@ -115,3 +115,53 @@ def test_folds_of_firms_give_the_differences_of_least_squares(tmp_path):
     yrep.split(data, spec=spec, out=tmp_path / "others", folds=3, seed=1)
     with refused("the fold differs"):
         yrep.compare(results[0], yrep.heldout(folds=tmp_path / "others", spec=spec | model, n_rep=50))
+
+
+def test_series_must_start_at_the_same_records():
+    def by_group(order):
+        data = {"g": G, "up": np.arange(60), "down": -np.arange(60)}
+        fit = bare_fit(Y, {"mu": RNG.normal(3, 0.1, 50)}, n_draws=50, data=data)
+        return yrep.loo(
+            fit, by="g", spec={"model": "y ~ normal(mu + lag(y, 1), 2)", "series": "g", "order": order}
+        )
+
+    scoring = by_group("up").fits[0].account["scoring"]
+    assert (
+        scoring["unscored"] == {"y": [str(i) for i in range(0, 60, 6)]} and not scoring["conditional_effects"]
+    )
+    with refused("unscored records differ: 0, 6, .* and 5, 11"):
+        yrep.compare(by_group("up"), by_group("down"))
+
+
+@pytest.mark.parametrize("method", ["loo", "heldout", "folds"])
+def test_the_same_records_must_be_censored(method, tmp_path):
+    def scored(seen):
+        spec = {"model": "y ~ exponential(rate)", "recording": [{"censor": {"event": "seen"}}], "fit": "mle"}
+        spec["heldout"] = {"unit": "observation", "folds": 2}
+        fit = bare_fit(Y, {"rate": RNG.uniform(0.2, 0.3, 50)}, n_draws=50, data={"seen": seen})
+        if method == "loo":
+            return yrep.loo(fit, spec=spec)
+        if method == "heldout":
+            return yrep.heldout(fit, test={"y": Y + 1, "seen": seen}, spec=spec)
+        yrep.split({"y": Y, "seen": seen}, spec=spec, out=tmp_path)
+        return yrep.heldout(folds=tmp_path, spec=spec)
+
+    first = scored(G > 0)
+    assert yrep.compare(first, first).compare[1]["diff"] == 0
+    with refused("censored records differ: none in .*, and 59 in"):
+        yrep.compare(first, scored((G > 0) & (np.arange(60) < 59)))
+
+
+def test_one_model_on_two_scales_ties_with_itself():
+    mu = {"mu": RNG.normal(1, 0.1, 100)}
+    logs = yrep.loo(
+        bare_fit(np.log(Y), mu, n_draws=100), spec={"model": "y ~ normal(mu, 1)", "scale": "exp(y)"}
+    )
+    plain = yrep.loo(bare_fit(Y, mu, n_draws=100), spec={"model": "y ~ lognormal(mu, 1)"})
+    rows = yrep.compare(logs, plain).compare
+    assert rows.column("weight") == [0.5, 0.5] and rows.column("p_worse") == [None, None]
+
+
+def test_loo_of_records_says_that_the_spec_withholds_groups():
+    result = yrep.loo(normal_fit(Y), spec={"heldout": {"unit": "group", "by": "g"}})
+    assert "use --by g" in result.scores[0]["note"]

@@ -98,3 +98,16 @@ def test_a_record_counts_once(split):
     shutil.copytree(folds / "1", folds / "3")
     with refused("more than one fold withholds"):
         yrep.heldout(folds=folds, spec=spec)
+
+
+def test_a_fold_trains_on_no_more_than_it_was_given(tmp_path):
+    y = np.arange(8.0)
+    spec = {"model": "y ~ normal(mu, 1)", "fit": "mle", "heldout": {"unit": "observation", "folds": 2}}
+    yrep.split({"y": y}, spec=spec, out=tmp_path)
+    save(bare_fit(y, {"mu": 0}), tmp_path / "1" / "fit.nc")
+    with refused("8 records of `y`, and train.csv only 4"):
+        yrep.heldout(folds=tmp_path, spec=spec)
+    with (tmp_path / "1" / "train.csv").open("a") as file:
+        file.write("3\n")
+    with refused("5 rows, and `yrep split` wrote 4"):
+        yrep.heldout(folds=tmp_path, spec=spec)

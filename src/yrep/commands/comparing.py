@@ -87,7 +87,6 @@ def _candidate(fit: FitResult) -> Candidate:
         notes.append("a plug-in forecast, which ignores the uncertainty of the estimates")
     scoring = {
         "together": any(cell is not None for cell in pointwise.column(TOGETHER)),
-        "conditional_effects": any("not integrated out" in note for note in fit.notes),
         **fit.account["scoring"],
     }
     return Candidate(fit.fit, scoring, pointwise, scores, notes)

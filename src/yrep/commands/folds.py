@@ -17,7 +17,7 @@ from yrep.errors import YrepError, counted, listing, located, unreadable
 from yrep.fitting.step import fitted
 from yrep.forecasts.fold_tables import read_fold_table
 from yrep.inputs.columns import spelt_like
-from yrep.inputs.fit import open_fit
+from yrep.inputs.fit import Fit, open_fit
 from yrep.inputs.tables import Table
 from yrep.results import table as results
 from yrep.results.result import FitResult
@@ -68,7 +68,12 @@ def _record(root: Path) -> dict[str, Any]:
     try:
         record = json.loads((root / RECORD).read_bytes())
         folds = [
-            {"name": str(int(each["name"])), "rows": list(each["test_rows"])} for each in record["folds"]
+            {
+                "name": str(int(each["name"])),
+                "rows": list(each["test_rows"]),
+                "trained": int(each["train_rows"]),
+            }
+            for each in record["folds"]
         ]
         return {
             "unit": record["unit"],
@@ -102,12 +107,14 @@ def _checked(
             where=str(folder.parent),
         )
     train, test = (read_fold_table(folder / file, record.get("columns", {})) for file in (TRAIN, TEST))
-    numbers = next(
-        (np.array(each["rows"]) for each in record.get("folds", ()) if each["name"] == folder.name), None
-    )
-    if numbers is not None and len(numbers) != test.n_rows:
-        problem = f"the file has {counted(test.n_rows, 'row')}, and `yrep split` wrote {len(numbers)}"
-        raise YrepError(problem, "Restore it, or split again.", where=source)
+    written = next((each for each in record.get("folds", ()) if each["name"] == folder.name), None)
+    numbers = np.array(written["rows"]) if written else None
+    if written and (len(written["rows"]) != test.n_rows or written["trained"] < train.n_rows):
+        table, n = (
+            (train, written["trained"]) if written["trained"] < train.n_rows else (test, len(written["rows"]))
+        )
+        problem = f"the file has {counted(table.n_rows, 'row')}, and `yrep split` wrote {n}"
+        raise YrepError(problem, "Restore it, or split again.", where=table.name)
     # The table that was split has the withheld rows too.
     is_whole = bool(tables) and all(spelt_like(name, tables[0].columns) for name in train.columns)
     tables = [train, *tables[is_whole:]]
@@ -124,12 +131,22 @@ def _checked(
     )
     if folder.name not in unfitted:
         with open_fit(folder / FIT, spec) as fit:
+            _refuse_larger(fit, train)
             return forecast(fit, spec=spec)
     with located(str(folder / TRAIN)), fitted(spec, tables, f"fold {folder.name}") as fit:
         # The model that yrep itself has fitted needs no verifying.
-        result = forecast(fit, spec=replace(spec, verify=spec.verify and spec.fit != "mle"))
+        result = forecast(fit, spec=replace(spec, verify=spec.verify and spec.fit != "mle"), refitted=True)
     step = "maximum likelihood" if spec.fit == "mle" else "the spec's fitting step"
     return replace(result, account={**result.account, "refitted": f"The model, to {TRAIN}, by {step}."})
+
+
+def _refuse_larger(fit: Fit, train: Table) -> None:
+    for name, variable in fit.observed().items():
+        if spelt_like(name, train.columns) and variable.width > train.n_rows:
+            raise YrepError(
+                f"the fit has {counted(variable.width, 'record')} of `{name}`, and {TRAIN} only {train.n_rows}",
+                f"Fit the model to the fold's {TRAIN} alone.",
+            )
 
 
 def _combined(folder: str, of_split: list[str], parts: list[FitResult], spec: Spec) -> list[FitResult]:
@@ -148,6 +165,10 @@ def _combined(folder: str, of_split: list[str], parts: list[FitResult], spec: Sp
         "scoring": {
             **first.account["scoring"],
             "log": {k: v.pop() if len(v) == 1 else "mixed" for k, v in logs.items()},
+            "censored": {
+                name: [label for part in parts for label in part.account["scoring"]["censored"].get(name, ())]
+                for name in first.account["scoring"]["censored"]
+            },
         },
         "kept": "Each fold's own fit.",
         "training": f"The {TRAIN} of each of {n_folds}.",

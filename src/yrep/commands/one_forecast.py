@@ -13,6 +13,7 @@ from yrep.commands.pipeline import Settings, run_plan
 from yrep.commands.scored import pointwise_table, scored_tables
 from yrep.commands.single_fit import CONVERGENCE_VALUES
 from yrep.errors import YrepError, listing
+from yrep.forecasts.densities import censored_records
 from yrep.forecasts.log_scores import log_scores
 from yrep.forecasts.simulated import ModelForecast
 from yrep.forecasts.stored import StoredForecast
@@ -40,15 +41,22 @@ def forecast_of(
     settings: Settings,
     fold: str = "",
     numbers: Array | None = None,
+    refitted: bool = False,
 ) -> FitResult:
     """Its only table is `pointwise`, and its account has under "totals" what `totalled` needs besides."""
     with np.errstate(all="ignore"):
-        training = Training(fit, spec, tables, test)
+        training = Training(fit, spec, tables, test, refitted)
         task = Task(training, test, numbers)
         forecast = _forecast(task)
         result, outcomes = _replicated(task, forecast, name, settings)
-        evaluations = []
+        evaluations, censored = [], {}
         for predictions in outcomes:
+            variable = predictions.variable
+            if (
+                isinstance(forecast, ModelForecast)
+                and (mask := censored_records(forecast.setting, variable)) is not None
+            ):
+                censored[variable] = predictions.ids[mask[predictions.records]].tolist()
             scoring = _with_scores(task.withheld.spec, predictions)
             log, notes = log_scores(task, forecast, predictions.scope.outcome, settings.jobs)
             columns = task.columns | ({"fold": fold} if fold else {})
@@ -71,7 +79,7 @@ def forecast_of(
     account = {
         **result.account,
         **task.account(),
-        "scoring": scoring_account("heldout", str(spec.heldout.unit), spec, evaluations),
+        "scoring": scoring_account("heldout", str(spec.heldout.unit), spec, evaluations, censored=censored),
         "totals": [
             [*key, each.mcse.get(key), notes] for each in evaluations for key, notes in each.notes.items()
         ],

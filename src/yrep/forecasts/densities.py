@@ -75,5 +75,13 @@ def has_density(setting: Setting, name: str, supply: Supply) -> Mask | bool:
         return False
     with np.errstate(all="ignore"):
         dense = ~np.isfinite(law.log_mass(np.atleast_2d(np.asarray(scope.outcome.observed)))).reshape(-1)
+    censored = censored_records(setting, name)
+    return np.asarray(dense if censored is None else dense & ~censored)
+
+
+def censored_records(setting: Setting, name: str) -> Mask | None:
+    """Of the observed records; None unless the recording law censors."""
     censored = setting.data[name].censored if name in setting.data else None
-    return np.asarray(dense if censored is None else dense & (censored.value[0] != 1))
+    if censored is None:
+        return None
+    return np.broadcast_to(censored.value[0] == 1, setting.model.scopes[name].records.size)

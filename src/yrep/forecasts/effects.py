@@ -15,15 +15,15 @@ import numpy as np
 from yrep.errors import YrepError
 from yrep.families.location_scale import Normal
 from yrep.families.vectors import MultiNormal
-from yrep.forecasts.preprocessing import TrainedBinder
+from yrep.forecasts.joint_levels import Conditioning
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.axes import Axes, Axis, Groups, Records
-from yrep.language.binder import Binder
 from yrep.language.syntax import Expression, Node
 from yrep.language.terms import Input, Term, computed, gather, supplied
 from yrep.model import levels
-from yrep.model.distributions import Law
+from yrep.model.distributions import Law, bind_law
+from yrep.model.drawing import stream
 from yrep.model.scopes import LineScope, ModelScope
 from yrep.model.setting import Setting
 from yrep.model.variables import Model
@@ -61,12 +61,13 @@ class NewEffects(Model):
     def over_trained_records(self, axes: Axes) -> bool:
         raise NotImplementedError
 
-    def _new_binder(self, scope: LineScope, line: Line) -> Binder:
-        def bind(expression: Expression, node: Node) -> Term:
-            setting = self.trained()
-            return setting.on_data(setting.model.binder(line).bind(expression, node))
+    def _conditioning(self, line: Line, groups: Groups, axis: Axis) -> Conditioning:
+        """Of an effect whose levels are jointly normal along `axis`."""
+        raise NotImplementedError
 
-        return TrainedBinder(scope, bind)
+    def _bind_trained(self, line: Line, expression: Expression, node: Node) -> Term:
+        setting = self.trained()
+        return setting.on_data(setting.model.binder(line).bind(expression, node))
 
     def is_subscripted(self, name: str) -> bool:
         pattern = re.compile(rf"\b{re.escape(name)}\s*\[")
@@ -100,7 +101,28 @@ class NewEffects(Model):
 
     def _new(self, line: Line) -> tuple[Term, Callable[[], Noise]]:
         """The drawn effect, and a function that gives its `Noise`."""
-        return self.drawn(line), partial(self._independent_noise, line)
+        saved, own = self.saved.get(line.name), self.levels_of(line)
+        family = getattr(line.right.tree, "function", "")
+        if saved is None or len(own) != 1 or len(saved.axes) != 1 or not family.startswith("multi_normal"):
+            return self.drawn(line), partial(self._independent_noise, line)
+        (groups,) = own
+        if not isinstance(groups, Groups):
+            raise YrepError(
+                f"`{line.name}` is jointly normal over the records themselves",
+                f"Give it a column of sites, as in {line.name}[site] ~ multi_normal(m, K).",
+            )
+        binder = self._new_binder(LineScope(self.home(line.name), (), False), line)
+        law = bind_law(line.right, line.right.tree, binder, None)
+        (axis,) = next(argument.core[:1] for argument in law.arguments if len(argument.core) == 2)
+        given, codes = self._conditioning(line, groups, axis), groups.codes
+        moments = computed(given.moments, [law.over(()), self._saved(line)], (axis, axis), "internal")
+
+        def noise() -> Noise:
+            assert codes is not None
+            leaf = self.noise_leaf(line.name)
+            return Noise(leaf, computed(given.from_noise, [moments, leaf], own), given.elements(codes))
+
+        return computed(given.draw, [moments, stream(line.name)], own, smooth=False), noise
 
     def kept(self, name: str) -> Term:
         if name in self.fresh:
@@ -179,4 +201,4 @@ def _from_noise(distribution: Any, z: Floats) -> Floats:
     from scipy.special import ndtr
 
     tail = np.maximum(ndtr(-np.abs(z)), 1e-300)
-    return np.where(z > 0, distribution.isf(tail), distribution.ppf(tail))
+    return np.asarray(np.where(z > 0, distribution.isf(tail), distribution.ppf(tail)))

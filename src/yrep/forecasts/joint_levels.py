@@ -36,23 +36,29 @@ class Conditioning:
 
     def moments(self, joint: Any, effects: Floats) -> tuple[Floats, Floats]:
         """For each draw and block, the conditional mean and the Cholesky factor of the covariance."""
-        size = joint.event_shape[0]
-        factor = joint.sd[..., None] * joint.factor
-        covariance = (factor @ factor.mT).reshape(-1, size, size)
-        if not np.isfinite(covariance).all():
-            raise YrepError(f"the covariance of `{self.name}` is not positive definite", "Check its matrix.")
-        mean = joint.mu.reshape(-1, joint.mu.shape[-1]) + np.zeros(size)
+        mean, covariance = self._prior(joint)
         sites, site = labels.factorize(self.new)
         across = covariance[:, self.saved[:, None], sites]
         weights = np.linalg.solve(covariance[:, self.saved[:, None], self.saved], across)
         centre = mean[:, sites] + ((effects - mean[:, self.saved])[:, None] @ weights)[:, 0]
         spread = covariance[:, sites[:, None], sites] - across.mT @ weights
-        table = self.table
-        at, real = site[table], table >= 0
-        within = np.where(
-            real[:, :, None] & real[:, None], spread[:, at[:, :, None], at[:, None]], np.eye(at.shape[1])
+        at = site[self.table]
+        return centre[:, at], cholesky(self._within(spread, at))
+
+    def _prior(self, joint: Any) -> tuple[Floats, Floats]:
+        size = joint.event_shape[0]
+        factor = joint.sd[..., None] * joint.factor
+        covariance = (factor @ factor.mT).reshape(-1, size, size)
+        if not np.isfinite(covariance).all():
+            raise YrepError(f"the covariance of `{self.name}` is not positive definite", "Check its matrix.")
+        return joint.mu.reshape(-1, joint.mu.shape[-1]) + np.zeros(size), covariance
+
+    def _within(self, matrix: Floats, at: Ints) -> Floats:
+        """Each block's part of a matrix, filled out with the identity."""
+        real = self.table >= 0
+        return np.where(
+            real[:, :, None] & real[:, None], matrix[:, at[:, :, None], at[:, None]], np.eye(at.shape[1])
         )
-        return centre[:, at], cholesky(within)
 
     def from_noise(self, moments: tuple[Floats, Floats], z: Floats) -> Floats:
         table = self.table
@@ -71,3 +77,15 @@ class Conditioning:
         table = self.table
         places = np.where(table < 0, -1, self.places[table])
         return np.where(row[codes] < 0, -1, places[row[codes]].T)
+
+
+class GivenTheOthers(Conditioning):
+    """Every level is saved, and each block's are new in turn, given the saved ones of the other blocks."""
+
+    def moments(self, joint: Any, effects: Floats) -> tuple[Floats, Floats]:
+        mean, covariance = self._prior(joint)
+        table = self.table
+        precision = np.asarray(np.linalg.inv(covariance[:, self.new[:, None], self.new]), np.float64)
+        pull = (precision @ (effects - mean[:, self.new])[..., None])[:, table]
+        spread = np.asarray(np.linalg.inv(self._within(precision, table)))
+        return effects[:, table] - (spread @ pull)[..., 0], cholesky(spread)

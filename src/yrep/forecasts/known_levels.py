@@ -9,6 +9,8 @@ from yrep.language.arrays import Array, Ints, Mask
 from yrep.language.axes import Axis
 from yrep.language.indexing import ambiguous_index, index_readings
 
+_LABEL = "Save the effects with their groups' labels, or give the records the numbers that the fit used."
+
 
 def saved_positions(values: Array, group: str, axis: Axis, training: Training) -> Ints:
     """Where each value of the column `group` lies along a saved dimension, or -1."""
@@ -16,7 +18,17 @@ def saved_positions(values: Array, group: str, axis: Axis, training: Training) -
     first = next(iter(readings.values()))
     if not all(np.array_equal(first, other, equal_nan=True) for other in readings.values()):
         raise ambiguous_index(axis, readings)
+    if not np.isnan(first).all() and not training.readings(group, axis):
+        raise unindexed(group, axis)
     return np.nan_to_num(first, nan=-1).astype(np.intp)
+
+
+def unindexed(group: str, axis: Axis) -> YrepError:
+    return YrepError(
+        f"the training records' `{group}` does not index the saved dimension {axis.name}, of {axis.size} "
+        "elements, so a withheld record would take another group's effect",
+        _LABEL + f" For new groups, a line such as a[{group}] ~ normal(mu, tau) is enough.",
+    )
 
 
 def _readings(values: Array, group: str, axis: Axis, training: Training) -> dict[str, Array]:
@@ -26,7 +38,7 @@ def _readings(values: Array, group: str, axis: Axis, training: Training) -> dict
         if axis.numbered and not is_by and (labels.find(values, axis.coordinate) < 0).all():
             raise YrepError(
                 f"`{group}` holds labels, such as `{values[0]}`, and the fit only numbers its dimension {axis.name}",
-                "Give the test file the numbers that the fit used.",
+                _LABEL,
             )
         return index_readings(values, axis, "labels")
     readings = index_readings(values, axis, spec.index_base, training.column(group))
@@ -40,6 +52,11 @@ def trained_groups(values: Array, group: str, training: Training) -> Mask | None
     """True for the values that were in training. None if the files cannot show that."""
     if (trained := training.column(group)) is not None:
         found = labels.find(values, trained) >= 0
+        if not training.is_confirmed and (axis := training.dimension(group, values)) and not axis.numbered:
+            # The data files may not be what was fitted, and the fit's own labels are.
+            found |= (labels.find(values, axis.coordinate) >= 0) & (
+                "labels" in training.readings(group, axis)
+            )
         # Numbers beside names are two codings of the groups, and finding none proves nothing.
         if found.any() or (values.dtype.kind == "U") == (trained.dtype.kind == "U"):
             return found

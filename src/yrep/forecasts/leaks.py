@@ -1,10 +1,12 @@
 """Whether the withheld records really were withheld, as far as the files can show."""
 
+from itertools import product
+
 import numpy as np
 
 from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.forecasts.known_levels import trained_groups
-from yrep.forecasts.withheld import Withheld
+from yrep.forecasts.withheld import OF_THE_OUTCOME, Withheld, known_ahead
 from yrep.inputs.columns import spelt_like
 from yrep.language import labels
 from yrep.language.arrays import Array, Mask
@@ -50,15 +52,16 @@ def check_copies(withheld: Withheld) -> list[str]:
     training = withheld.training
     shared = {name: training.column(name) for name in withheld.table.columns}
     pairs = [(withheld.column(name), trained) for name, trained in shared.items()]
-    own = [ours for ours, theirs in pairs if ours is not None and theirs is not None]
-    held = [theirs for ours, theirs in pairs if ours is not None and theirs is not None]
+    own = [_rounded(ours) for ours, theirs in pairs if ours is not None and theirs is not None]
+    held = [_rounded(theirs) for ours, theirs in pairs if ours is not None and theirs is not None]
     # Rows that often repeat within training would repeat in honest test data too.
     if not own or training.spec.id or not (copies := _among(own, held)).any():
         return []
     if len(np.unique(labels.row_codes(held))) <= 0.9 * training.n_records:
         return []
     problem = f"{copies.sum()} of {counted(len(copies), 'row')} are copies of training records"
-    if len(copies) >= 5 and copies.mean() > 0.8:
+    # The test file may be part of the training records, or the whole table that they came from.
+    if any(len(each) >= 5 and each.mean() > 0.8 for each in (copies, _among(held, own))):
         raise YrepError(
             f"{problem}: {listing(withheld.ids[copies])}",
             _REFIT + " If they are other records with the same values, tell them apart with `id:`.",
@@ -67,16 +70,23 @@ def check_copies(withheld: Withheld) -> list[str]:
     return [f"{problem} ({listing(withheld.ids[copies], 4)}), by chance or by a leak: an `id` would tell"]
 
 
+def _rounded(values: Array) -> Array:
+    """A copy that went through a text file has lost its last digits."""
+    if values.dtype.kind != "f":
+        return values
+    return np.where(values == np.round(values), values, values.astype(np.float32)).astype(values.dtype)
+
+
 def check_groups(withheld: Withheld, modelled: bool) -> list[str]:
     training, heldout = withheld.training, withheld.training.spec.heldout
     indices = [name for name in training.indices if modelled and withheld.column(name) is not None]
+    # A column that names a labelled dimension of the effects shows the groups, whatever the model reads.
+    named = [
+        name for name in withheld.table.columns if (axis := training.dimension(name)) and not axis.numbered
+    ]
+    for index, group in product(indices, filter(None, [heldout.by, *training.spec.series, *named])):
+        _check_numbering(withheld, index, group)
     if heldout.unit == "observation":
-        # A column that names a labelled dimension of the effects shows the groups, whatever the model reads.
-        named = [
-            name
-            for name in withheld.table.columns
-            if (axis := training.dimension(name)) and not axis.numbered
-        ]
         groups = dict.fromkeys(filter(None, [heldout.by, *indices, *named]))
         return [doubt for group in groups for doubt in _all_known(withheld, group)]
     if heldout.unit != "group":
@@ -86,6 +96,27 @@ def check_groups(withheld: Withheld, modelled: bool) -> list[str]:
     return _all_new(withheld, heldout.by) + [
         doubt for name in others for doubt in _not_borrowed(withheld, name)
     ]
+
+
+def _check_numbering(withheld: Withheld, index: str, group: str) -> None:
+    """An index that numbered the groups in training must not number them afresh."""
+    own, trained = ([each.column(name) for name in (index, group)] for each in (withheld, withheld.training))
+    if own[0] is None or own[1] is None or trained[0] is None or trained[1] is None:
+        return
+    if not (
+        labels.repeated(trained[1]).size
+        and _nested(trained[0], trained[1])
+        and _nested(trained[1], trained[0])
+    ):
+        return
+    rows = labels.find(own[1], trained[1])
+    if (moved := (rows >= 0) & np.not_equal(*labels.comparable(own[0], trained[0][rows]))).any():
+        raise YrepError(
+            f"the {group} {_levels(own[1][moved])} has another `{index}` than it had in training, "
+            "and would take another group's effect",
+            "Give the test file the numbers that the fit used.",
+            where=withheld.table.name,
+        )
 
 
 def _all_known(withheld: Withheld, group: str) -> list[str]:
@@ -160,20 +191,25 @@ def check_predictors(withheld: Withheld) -> list[str]:
     """Refuses a predictor that is lacking, or could not have been known. Returns the predictors."""
     training, spec = withheld.training, withheld.training.spec
     graph, heldout, parameters = training.graph, spec.heldout, training.finder.parameters
-    allowed = [name for name in (heldout.time, heldout.by, *spec.series, *heldout.known_ahead) if name]
+    allowed = known_ahead(spec)
     for name in heldout.known_ahead:
         if spelt_like(name, training.names):
             problem = f"`known_ahead` names the outcome `{name}`"
             raise YrepError(problem, "Write lag(y, 1) for its past.", where=heldout.where("known_ahead"))
     predictors = []
-    for line in training.leading:
-        for node in (*line.groups, *line.right.names()):
+    sources = [(line.right, line.groups) for line in training.leading]
+    steps = (step for each in spec.recording.values() for step in each)
+    sources += [
+        (each, ()) for step in steps for key, each in step.expressions.items() if key not in OF_THE_OUTCOME
+    ]
+    for expression, groups in sources:
+        for node in (*groups, *expression.names()):
             name = node.name
             defined = name in parameters or (name in graph.lines and not withheld.is_observed(name))
-            is_parameter = defined and node.namespace != "data" and node not in line.groups
+            is_parameter = defined and node.namespace != "data" and node not in groups
             if is_parameter or name in training.names or (name == "y" and len(training.names) == 1):
                 continue
-            with line.right.locating(node):
+            with expression.locating(node):
                 column = withheld.get_loosely(name)
                 if column is None and (training.column(name) is not None or name == heldout.by):
                     raise YrepError(
@@ -188,9 +224,26 @@ def check_predictors(withheld: Withheld) -> list[str]:
                         f"If its future values were known at the origin, add `known_ahead: [{name}]` under "
                         "`heldout:`. For the outcome's own past, write lag(y, 1).",
                     )
-                _check_not_outcome(withheld, name)
+                if any(expression is line.right for line in training.leading):
+                    _check_not_outcome(withheld, name)
                 predictors.append(name)
     return list(dict.fromkeys(predictors))
+
+
+def check_levels(withheld: Withheld, predictors: list[str]) -> list[str]:
+    """A comparison such as arm == "drug" takes a label that training lacked, or spelt otherwise, for the baseline."""
+    training, spec, notes = withheld.training, withheld.training.spec, []
+    for name in predictors:
+        values, trained = withheld.column(name), training.column(name)
+        if (
+            values is None
+            or trained is None
+            or name in (*training.indices, spec.heldout.by, spec.heldout.time)
+        ):
+            continue
+        if values.dtype.kind == trained.dtype.kind == "U" and (new := labels.find(values, trained) < 0).any():
+            notes.append(f"no training record has the {name} {_levels(values[new])}")
+    return notes
 
 
 def _check_not_outcome(withheld: Withheld, name: str) -> None:

@@ -1,6 +1,6 @@
 """Groups that `loo --by` leaves out: their own effects are new, and everything else is the fit's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,23 +12,52 @@ from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
 from yrep.forecasts.densities import integrated, record_density
 from yrep.forecasts.effects import Levels, NewEffects
+from yrep.forecasts.joint_levels import Conditioning, GivenTheOthers
+from yrep.forecasts.preprocessing import TrainedBinder
 from yrep.inputs.by_record import ByRecord, Spool
 from yrep.inputs.draws import evenly_spaced
 from yrep.language import axes as axis_tools
+from yrep.language.alignment import onto
 from yrep.language.arrays import Ints
 from yrep.language.axes import Axes, Axis, Groups
+from yrep.language.binder import Binder
+from yrep.language.indexing import positions_along
 from yrep.language.program import Program
+from yrep.language.syntax import Expression, Node
 from yrep.language.terms import Input, Substitution, Term, constant
-from yrep.model.scopes import ModelScope
+from yrep.model.scopes import LineScope, ModelScope
 from yrep.model.setting import Setting
 from yrep.model.simulation import Simulation
 from yrep.references.reference import Reference
 from yrep.references.simulated import simulated_reference
 from yrep.references.supply import Supply
+from yrep.spec.notation import Line
 
 # Noise in a density would bias the importance weights, which are its inverse, so the sample is large.
 _PAIRS = 8
 _PROBED_ELEMENTS = 24
+
+
+class _LeftOutBinder(TrainedBinder):
+    def __init__(
+        self, scope: LineScope, trained: Callable[[Expression, Node], Term], new: Container[Axis]
+    ) -> None:
+        super().__init__(scope, trained)
+        self._new = new
+
+    def _into(self, base: Term, axis: Axis, index: Term) -> Term:
+        if axis not in self._new:
+            return index
+        at = positions_along(index, axis, self.scope.index_base)
+        if not any(isinstance(each, Groups) for each in at.axes):
+            at = onto(at, (self.scope.records,)) or at
+        own, known = axis_tools.locate((axis,), at.axes), True if at.valid is None else at.valid
+        if own is None or not at.constant or ((at.value != own) & ~np.isnan(at.value) & known).any():
+            raise YrepError(
+                "this index reaches the effect of another group, so the groups cannot be left out one by one",
+                "Use `yrep heldout --folds`, or set `conditional_effects: true`.",
+            )
+        return index
 
 
 class _LeftOutModel(NewEffects):
@@ -54,6 +83,20 @@ class _LeftOutModel(NewEffects):
             self.extended[axis] = Levels(None, np.full(axis.size, -1))
         return axis
 
+    def _new_binder(self, scope: LineScope, line: Line) -> Binder:
+        return _LeftOutBinder(scope, partial(self._bind_trained, line), self.extended)
+
+    def _conditioning(self, line: Line, groups: Groups, axis: Axis) -> Conditioning:
+        every = np.arange(groups.size)
+        if axis.numbered and axis.size != groups.size:
+            raise YrepError(
+                f"the matrix of `{line.name}` has {axis.size} rows without labels, and the fit {groups.size} levels",
+                "Give the matrix of the fitted levels, or label its rows and columns.",
+            )
+        sites = axis_tools.match_labels(axis, Axis(groups.name, groups.size, groups.labels))
+        blocks = self._groups[groups.representatives]
+        return GivenTheOthers(line.name, sites, sites, every, blocks, groups.size)
+
 
 class LeftOutGroups:
     """An effect is the group's own if each of its levels lies within one group. `new` names those effects."""
@@ -74,12 +117,17 @@ class LeftOutGroups:
         """A saved vector whose elements each move one group's density would flatter the model."""
         if axis_tools.size(density.axes) != len(self._groups):
             raise YrepError("the outcome is a vector for each record", "Set `conditional_effects: true`.")
-        fresh = self.setting.model.fresh
-        zeros = {
-            Input("redrawn", name): constant(np.full(axis_tools.shape(t.axes), 0.5), t.axes)
-            for name, t in fresh.items()
-        }
-        program = Program([self.setting.on_data(Substitution(zeros.get)(density))])
+        model = self.setting.model
+        assert isinstance(model, NewEffects)
+
+        def at_fixed_noise(source: Input) -> Term | None:
+            if source.role != "redrawn":
+                return None
+            noise = model.noise[source.name]()
+            fixed = constant(np.full(axis_tools.shape(noise.leaf.axes), 0.5), noise.leaf.axes)
+            return Substitution({min(noise.leaf.inputs): fixed}.get)(noise.value)
+
+        program = Program([self.setting.on_data(Substitution(at_fixed_noise)(density))])
         self._supply.prepare(program.inputs)
         draw = {source: values.copy() for source, values in self._supply.block(0, 1, program.inputs).items()}
         before = program.run(draw)[0][0]
@@ -92,11 +140,12 @@ class LeftOutGroups:
                 moved.flat[element] += 1e-3 * (1 + abs(moved.flat[element]))
                 changed = ~np.isclose(program.run(draw | {source: moved})[0][0], before, 0, 0, equal_nan=True)
                 reached.append(len(np.unique(self._groups[changed])))
-            if reached.count(1) > 1 and max(reached) == 1:
+            if reached.count(1) > 1 and max(reached) == 1 and source.name not in model.fresh:
                 raise YrepError(
                     f"`{source.name}` has values for single groups, which a group that is left out must not keep",
                     f"Give the lines that lead to it from parameters that all groups share, as in "
-                    f"{source.name}[group] ~ normal(mu, tau); or set `conditional_effects: true` to keep them.",
+                    f"{source.name}[group] ~ normal(mu, tau), where the group is a column of the records; "
+                    "or set `conditional_effects: true` to keep them.",
                 )
 
     def log_likelihood(self, names: Sequence[str], jobs: int | None) -> ByRecord:

@@ -41,6 +41,15 @@ def log_scores(
     dense: Mask | bool | None = None
     if variable := stored.stored_log_likelihood(withheld):
         of_blocks = partial(stored.stored_log_scores, variable, withheld)
+        if (
+            variable.name == "log_lik"
+            and variable.group != "predictions"
+            and withheld.training.over_records(variable.axes)
+        ):
+            for each in notes.values():
+                each.append(
+                    "log_lik is as long as the training records: if it is of those, this is no held-out score"
+                )
         if caution := _STORED.get(str(task.heldout.unit)):
             notes["pointwise" if task.timeline else "joint"].append(caution)
     elif isinstance(forecast, ModelForecast) and forecast.modelled:

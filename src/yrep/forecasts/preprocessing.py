@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from yrep.errors import YrepError
 from yrep.language import labels
-from yrep.language.axes import Groups, Records
+from yrep.language.axes import Axis, Groups, Records, unflattened
 from yrep.language.binder import CALLABLE, Binder
 from yrep.language.indexing import subscript
 from yrep.language.reductions import REDUCTIONS
 from yrep.language.scope import Scope
-from yrep.language.syntax import Call, Expression, Items, Node
+from yrep.language.syntax import Call, Expression, Index, Items, Node, WholeAxis
 from yrep.language.terms import Term
 
 
@@ -35,6 +35,19 @@ class TrainedBinder(Binder):
                 return replace(term, trained=self._trained(node).value)
         return term
 
+    def _term(self, node: Node) -> Term:
+        if not isinstance(node, Index):
+            return super()._term(node)
+        base = self._visit(node.base)
+        indices = [None if isinstance(each, WholeAxis) else self._index(each) for each in node.indices]
+        for i, (index, axis) in enumerate(zip(indices, unflattened(base.axes), strict=False)):
+            indices[i] = index and self._into(base, axis, index)
+        return self._once(("index", base, tuple(indices)), lambda: subscript(self.scope, base, indices))
+
+    def _into(self, base: Term, axis: Axis, index: Term) -> Term:
+        """What to look up along one axis of `base`. An index that would reach the wrong effect is refused."""
+        raise NotImplementedError
+
     def _call(self, node: Call) -> Term:
         function = CALLABLE.get(node.function)
         if function and function.learns:
@@ -49,7 +62,7 @@ class TrainedBinder(Binder):
         ):
             raise YrepError(
                 "this product mixes the effects of all the groups, old and new",
-                "State their joint distribution, as in u[site] ~ multi_normal(0, K), with K over every site.",
+                "State their joint distribution, as in u[site] ~ multi_normal(m, K), with K over every site.",
             )
         return term
 

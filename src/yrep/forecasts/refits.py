@@ -48,7 +48,7 @@ def refitted_log_scores(
         unit = Heldout(unit="group" if by else "observation", by=by)
         spec = replace(spec, heldout=unit, observed=tuple(names), id=(), dims={}, verify=False, n_rep=None)
         test = rows_of(table, left_out)
-        withheld = withheld_records(test, Training(fit, spec, [rows_of(table, kept)], test))
+        withheld = withheld_records(test, Training(fit, spec, [rows_of(table, kept)], test, refitted=True))
         withheld = withheld.expanded(spec.weights) if spec.weights else withheld
         with np.errstate(all="ignore"):
             forecast = ModelForecast(withheld, None)

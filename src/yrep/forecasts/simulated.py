@@ -10,6 +10,7 @@ from yrep.forecasts import timeline
 from yrep.forecasts.densities import integrated, record_density
 from yrep.forecasts.effects import NewEffects
 from yrep.forecasts.mean_density import Density, MeanDensity, Summed, mean_density
+from yrep.forecasts.selection import given_selection
 from yrep.forecasts.withheld import Withheld
 from yrep.forecasts.withheld_model import withheld_setting
 from yrep.language import labels
@@ -23,7 +24,6 @@ from yrep.model.simulation import Simulation
 from yrep.references.simulated import simulated_reference
 from yrep.references.supply import Supply, supply_for
 from yrep.references.verification.verifier import Verifier
-from yrep.spec.spec import Spec
 
 # A log score that needs simulation uses the draws over again until it has this many.
 _LEAST_DRAWS = 4000
@@ -59,10 +59,22 @@ class _Continued(Simulation):
         return gather(whole, np.arange(records.size)[-scope.records.size :], (scope.records,))
 
 
+class _Blind(Simulation):
+    """The user's simulator takes its data from the scopes while this is made."""
+
+    def __init__(self, setting: Setting, withheld: Withheld) -> None:
+        outcomes = [(scope, scope.outcome) for scope in setting.model.scopes.values()]
+        for scope, outcome in outcomes:
+            scope.outcome = withheld.blinded(outcome)
+        super().__init__(setting)
+        for scope, outcome in outcomes:
+            scope.outcome = outcome
+
+
 class ModelForecast:
     def __init__(self, withheld: Withheld, line: timeline.Timeline | None) -> None:
         self.withheld, training = withheld, withheld.training
-        self.spec = spec = _selected_already(withheld.spec, withheld)
+        self.spec = spec = given_selection(withheld.spec, training.names)
         self._sampled = list(training.finder.parameters.values())
         if not self._sampled:
             raise YrepError("the fit has no posterior draws to forecast from", "Give a fit that has them.")
@@ -72,7 +84,7 @@ class ModelForecast:
         # The records that densities are computed on: the withheld ones, after any that their past needs.
         self._records, self._n_given = withheld, 0
         if not reach:
-            self._paths = simulation = Simulation(setting)
+            self._paths = simulation = _Blind(setting, withheld) if spec.simulate else Simulation(setting)
         elif line is None:
             raise YrepError(
                 "the model looks back with lag(), and the withheld records have no past of their own in training",
@@ -117,8 +129,18 @@ class ModelForecast:
         training = self.withheld.training
         if not training.spec.model:
             return {}, []
-        if len(training.outcomes) < len(training.names):
-            reason = "the fit has no training records"
+        steps = [step for each in self.spec.recording.values() for step in each]
+        read = {
+            node.name: None for step in steps for each in step.expressions.values() for node in each.names()
+        }
+        lacking = [n for n in read if self.withheld.column(n) is not None and training.column(n) is None]
+        lacking = [f"`{name}`" for name in lacking if name not in training.names]
+        if (is_bare := len(training.outcomes) < len(training.names)) or lacking:
+            reason = (
+                "the fit has no training records"
+                if is_bare
+                else f"the training records lack {listing(lacking)}"
+            )
             lines = [
                 {"line": each.text, "where": each.where, "reason": reason}
                 for each in training.graph.lines.values()
@@ -201,17 +223,3 @@ class ModelForecast:
 
         distribution = simulation.replicated(Substitution(past, again=False)(setting.model.law(name)[1]))
         return setting.on_data(record_density(setting, name, distribution))
-
-
-def _selected_already(spec: Spec, withheld: Withheld) -> Spec:
-    """The withheld records are those that a `select` step left, so their number is fixed."""
-    names = {"y", *withheld.training.names}
-    recording = {
-        outcome: tuple(
-            replace(step, kind="truncate") if step.kind == "select" else step
-            for step in steps
-            if step.kind != "select" or names & {node.name for node in step.expressions[""].names()}
-        )
-        for outcome, steps in spec.recording.items()
-    }
-    return replace(spec, recording=recording)

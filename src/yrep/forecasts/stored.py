@@ -1,6 +1,8 @@
 """A forecast that the fit holds, paired with the withheld records."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -108,9 +110,25 @@ def positions_in(variable: Variable, withheld: Withheld) -> tuple[Ints, bool]:
         )
     else:
         positions = withheld.rows
+        _refuse_other_order(labelled, variable, withheld)
     for name, values in stored.items():
         _check_agreement(name, values[positions], withheld)
     return positions, bool(keys)
+
+
+def _refuse_other_order(labelled: dict[str, Array], variable: Variable, withheld: Withheld) -> None:
+    """A column may have the forecast's labels under another name."""
+    for (dimension, stored), name in product(labelled.items(), withheld.table.columns):
+        given, held = None, stored[withheld.rows]
+        # An untidy column is an error only where it is used.
+        with suppress(YrepError):
+            given = withheld.column(name)
+        if given is not None and disagreements(held, given).size and rearranged(held, given):
+            raise YrepError(
+                f"`{name}` has the labels of {dimension} in {variable.path}, in another order",
+                f"Rename the column to `{dimension}`, or put the rows in the forecast's order.",
+                where=withheld.table.name,
+            )
 
 
 def _by_key(keys: dict[str, Array], variable: Variable, withheld: Withheld) -> Ints:

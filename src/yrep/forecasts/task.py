@@ -39,7 +39,9 @@ class Task:
         doubts = leaks.check_records(withheld)
         # A record of a later time, or of a new group, is a new record.
         self.unverified += doubts if heldout.unit == "observation" or self.unverified else []
-        self.notes = leaks.check_copies(withheld)
+        if training.columns and not training.is_confirmed:
+            self.unverified.append("that the fit was made from the training data given, since it holds none")
+        self.notes = leaks.check_copies(withheld) + leaks.check_levels(withheld, self.predictors)
         if spec.weights and self.modelled:
             withheld = withheld.expanded(spec.weights)
         if self.timeline:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from yrep.errors import YrepError, listing
+from yrep.forecasts.group_labels import add_labels, valid_readings
 from yrep.inputs.columns import THE_FIT, spelt_like
 from yrep.inputs.finding import POSTERIOR, Finder, Found
 from yrep.inputs.fit import Fit
@@ -17,7 +18,6 @@ from yrep.language import axes as axis_tools
 from yrep.language import labels
 from yrep.language.arrays import Array
 from yrep.language.axes import Axes, Axis
-from yrep.language.indexing import index_readings
 from yrep.model.graph import Graph
 from yrep.model.setting import Setting
 from yrep.spec.notation import Line
@@ -25,8 +25,11 @@ from yrep.spec.spec import Spec
 
 
 class Training:
-    def __init__(self, fit: Fit, spec: Spec, tables: Sequence[Table], test: Table) -> None:
-        """The outcomes are those that the table of withheld records, `test`, holds."""
+    def __init__(
+        self, fit: Fit, spec: Spec, tables: Sequence[Table], test: Table, refitted: bool = False
+    ) -> None:
+        """The outcomes are those that the table of withheld records, `test`, holds. `refitted` says that the
+        spec's own step made the fit from these tables."""
         self.fit, self.spec = fit, spec
         self.finder = finder = Finder(fit, POSTERIOR, spec, tables)
         self.names, self.skipped = _outcome_names(finder, test)
@@ -34,6 +37,8 @@ class Training:
         found = [each for name in self.names if (each := _found(name, finder))]
         self.outcomes = paired_outcomes(found, fit, POSTERIOR, spec, tables) if found else []
         self.columns = self.outcomes[0].columns if found else None
+        # Whether the training records are known to be those that were fitted.
+        self.is_confirmed = refitted or any(each.observed for each in found)
         of_records = bool(tables) and (
             any(spelt_like(name, tables[0].columns) for name in self.names)
             or bool(self.columns and (spec.id or tables[0].n_rows == self.n_records))
@@ -41,8 +46,9 @@ class Training:
         self._own_table = tables[:of_records]
         # Tables of groups, which serve the withheld records too.
         self.group_tables = tables[of_records:]
-        for group in filter(None, [spec.heldout.by, *self.indices]):
-            self._recover(group)
+        for group in filter(None, [spec.heldout.by, *self.indices, *test.columns]):
+            if self.columns and self.column(group) is None:
+                add_labels(self.columns, group, self.dimension(group), spec.index_base)
 
     @property
     def n_records(self) -> int:
@@ -93,7 +99,8 @@ class Training:
         """The dimension of the saved effects that a column indexes, by the model's lines or by its name."""
         parameters = self.finder.parameters
         if tied := self.graph.saved_axes(group, parameters):
-            return min(tied[0], key=lambda axis: _unlike(axis, group, values), default=None)
+            indexed = [axis for axis in tied[0] if self.readings(group, axis)]
+            return min(indexed or tied[0], key=lambda axis: _unlike(axis, group, values), default=None)
         lines = [line for line in self.graph.lines.values() if group in [g.name for g in line.groups]]
         trained = self.column(group)
         n_levels = -1 if trained is None else len(np.unique(trained))
@@ -105,24 +112,10 @@ class Training:
         axes = (axis for variable in parameters.values() for axis in variable.axes)
         return next((a for a in axes if spelt_like(group, [a.name.removesuffix("__factor_dim")])), None)
 
-    def _recover(self, group: str) -> None:
-        """PyMC stores the positions `subject_idx` where a test file has the labels `Subject`."""
-        columns = self.columns
-        if columns is None or self.column(group) is not None:
-            return
-        if (axis := self.dimension(group)) is None or axis.numbered:
-            return
-        stems = (group.casefold(), axis.name.casefold())
-        readings = []
-        for name in columns.names():
-            values = self.column(name) if name.casefold().startswith(stems) else None
-            if values is not None and values.dtype.kind in "iuf":
-                each = index_readings(values, axis, self.spec.index_base).values()
-                readings += [at for at in each if not np.isnan(at).any()]
-        if readings and all(np.array_equal(readings[0], at) for at in readings):
-            rows = Axis("rows", self.n_records)
-            column = Column(group, THE_FIT, (rows,), axis.coordinate[readings[0].astype(np.intp)].view)
-            columns.join(Table(THE_FIT, {group: column}, rows), (), first=True)
+    def readings(self, group: str, axis: Axis) -> list[str]:
+        """Those under which the training records' column indexes a saved dimension; all, if it is unknown."""
+        trained = self.column(group)
+        return list(valid_readings(np.zeros(0) if trained is None else trained, axis, self.spec.index_base))
 
     @cached_property
     def setting(self) -> Setting:

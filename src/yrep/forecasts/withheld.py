@@ -1,6 +1,7 @@
 """The withheld records: the rows of a test file, with their ids and the data that they share with training."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -20,6 +21,15 @@ from yrep.language import labels
 from yrep.language.arrays import Array, Ints
 from yrep.language.axes import Axis, Records, Unpaired
 from yrep.spec.spec import Spec
+
+# The keys of a recording step whose columns are part of what was observed.
+OF_THE_OUTCOME = {"event", "flag"}
+
+
+def known_ahead(spec: Spec) -> list[str]:
+    """What a forecast of the future may read."""
+    heldout = spec.heldout
+    return [name for name in (heldout.time, heldout.by, *spec.series, *heldout.known_ahead) if name]
 
 
 class Withheld(Columns):
@@ -74,8 +84,8 @@ class Withheld(Columns):
             raise YrepError(f"`{weights}` holds other values than counts", remedy, where=self.table.name)
         check_size(float(counts.sum()), "`weights`", self.table.name)
         rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
-        copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        return Withheld(rows_of(self.table, rows), labels.joined([self.ids[rows], copy + 1]), self.training)
+        turn = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        return Withheld(rows_of(self.table, rows), labels.joined([self.ids[rows], turn + 1]), self.training)
 
     def after(self, history: Ints) -> "Withheld":
         """With these training records in front."""
@@ -90,6 +100,29 @@ class Withheld(Columns):
 
         ids = np.concatenate([np.strings.add("training ", history.astype(str)), self.ids])
         return Withheld(_rebuilt(self.table, len(ids), read), ids, self.training)
+
+    def blinded(self, outcome: Outcome) -> Outcome:
+        """As the user's own simulator gets it: without what was withheld, or was not known at the origin."""
+        spec = self.training.spec
+        marks = (
+            node.name
+            for steps in spec.recording.values()
+            for step in steps
+            for key in step.expressions.keys() & OF_THE_OUTCOME
+            for node in step.expressions[key].names()
+        )
+        hidden, shown = [*self.training.names, *marks], copy(self)
+        allowed = [*known_ahead(spec), *spec.id] if spec.heldout.unit == "future" else None
+        shown._unjoined, shown._found = (
+            {},
+            {
+                name: column
+                for name, column in self._found.items()
+                if not spelt_like(name, hidden)
+                if allowed is None or not column.axes or spelt_like(name, allowed)
+            },
+        )
+        return replace(outcome, columns=shown, observed=np.full(self.records.size, np.nan))
 
     def outcome(self, name: str, forecast: Variable | None = None, positions: Ints | None = None) -> Outcome:
         """`positions` says where each record lies in a draw of the stored forecast."""

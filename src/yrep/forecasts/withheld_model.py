@@ -1,23 +1,21 @@
 """The model on withheld records, whose groups are the fit's or new ones."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from yrep.errors import YrepError, listing
-from yrep.forecasts.effects import Levels, NewEffects, Noise
+from yrep.errors import YrepError
+from yrep.forecasts.effects import Levels, NewEffects
 from yrep.forecasts.joint_levels import Conditioning
 from yrep.forecasts.known_levels import saved_positions, trained_groups
+from yrep.forecasts.lookups import NewLevels, NewLevelScope, WithheldBinder
 from yrep.forecasts.withheld import Withheld
 from yrep.language import labels
 from yrep.language.arrays import Ints
 from yrep.language.axes import Axes, Axis, Groups
-from yrep.language.indexing import index_readings
-from yrep.language.terms import Term, computed
-from yrep.model.distributions import bind_law
-from yrep.model.drawing import stream
+from yrep.language.binder import Binder
+from yrep.language.terms import Term
 from yrep.model.scopes import LineScope, ModelScope
 from yrep.model.setting import Setting
 from yrep.spec.notation import Line
@@ -48,13 +46,14 @@ class WithheldModel(NewEffects):
             names = labels.factorize(values[~new])[0]
             positions = np.where(new, -1, labels.find(values, names))
         else:
-            names, positions = saved.coordinate, saved_positions(values, group, saved, self.training)
             is_drawn = any(
                 line.random and line.groups and line.groups[0].name == group for line in self.lines.values()
             )
-            if known is not None and is_drawn:
-                # A fit may list groups that had no records. Their saved effects are mere draws from the prior.
-                positions[~known] = -1
+            # A fit may list groups that had no records. Their saved effects are mere draws from the prior.
+            sought = known if known is not None and is_drawn else np.ones(len(values), bool)
+            names, positions = saved.coordinate, np.full(len(values), -1)
+            if sought.any():
+                positions[sought] = saved_positions(values[sought], group, saved, self.training)
         new = positions < 0
         unseen, level = labels.factorize(values[new])
         copies, positions[new] = labels.factorize(self._blocks[new] * len(unseen) + level)
@@ -82,6 +81,17 @@ class WithheldModel(NewEffects):
             )
         return axis
 
+    def _new_levels(self, axis: Axis) -> NewLevels | None:
+        if axis not in self.extended:
+            return None
+        assert isinstance(axis, Groups)
+        return NewLevels(axis, self.extended[axis].saved, self.is_new((axis,)), self.training)
+
+    def _new_binder(self, scope: LineScope, line: Line) -> Binder:
+        if len(scope.line_axes) == 1 and (levels := self._new_levels(scope.line_axes[0])):
+            scope = NewLevelScope(scope, levels)
+        return WithheldBinder(scope, partial(self._bind_trained, line), self.training, self._new_levels)
+
     def derived(self, line: Line) -> Term:
         for name in self.graph.parents[line.name] if self._has_new(line) else ():
             dimensions = [self.extended[axis].saved for axis in self.levels_of(line) if axis in self.extended]
@@ -94,50 +104,18 @@ class WithheldModel(NewEffects):
                     )
         return super().derived(line)
 
-    def _new(self, line: Line) -> tuple[Term, Callable[[], Noise]]:
-        saved, own = self.saved.get(line.name), self.levels_of(line)
-        family = getattr(line.right.tree, "function", "")
-        if saved is None or len(own) != 1 or len(saved.axes) != 1 or not family.startswith("multi_normal"):
-            return super()._new(line)
-        (groups,) = own
-        assert isinstance(groups, Groups) and groups.codes is not None
-        scope = self.home(line.name)
-        law = bind_law(line.right, line.right.tree, self._new_binder(LineScope(scope, (), False), line), None)
-        (axis,) = next(argument.core[:1] for argument in law.arguments if len(argument.core) == 2)
-        is_new = self.is_new(own)
-        places = np.flatnonzero(is_new)
-        sites = self._sites(line, groups, axis)
-        blocks = self._blocks[groups.representatives[places]]
-        given = Conditioning(line.name, sites[~is_new], sites[places], places, blocks, groups.size)
-        moments = computed(given.moments, [law.over(()), self._saved(line)], (axis, axis), "internal")
-
-        codes = groups.codes
-
-        def noise() -> Noise:
-            leaf = self.noise_leaf(line.name)
-            return Noise(leaf, computed(given.from_noise, [moments, leaf], own), given.elements(codes))
-
-        return computed(given.draw, [moments, stream(line.name)], own, smooth=False), noise
-
-    def _sites(self, line: Line, groups: Groups, axis: Axis) -> Ints:
-        """Where each level, saved or new, lies along the joint distribution."""
-        assert groups.keys is not None
-        is_new, group = self.is_new((groups,)), line.groups[0].name
-        sites = labels.find(groups.coordinate, axis.coordinate)
-        if axis.numbered and groups.keys.dtype.kind in "iuf":
-            saved = self.extended[groups].saved
-            assert saved
-            base, trained = self.spec.index_base, self.training.column(group)
-            from_one = list(index_readings(groups.keys, saved, base, trained)) == ["1"]
-            sites = np.where(
-                is_new, groups.keys[groups.representatives] - from_one, np.arange(groups.size)
-            ).astype(np.intp)
-        if (lacking := (sites < 0) | (sites >= axis.size)).any():
+    def _conditioning(self, line: Line, groups: Groups, axis: Axis) -> Conditioning:
+        levels = self._new_levels(groups)
+        assert levels
+        is_new, sites = levels.is_new, levels.along(axis)
+        if (sites < 0).any():
             raise YrepError(
-                f"the matrix of `{line.name}` lacks the {group} {listing(labels.as_text(groups.coordinate[lacking]))}",
+                f"the matrix of `{line.name}` lacks the {line.groups[0].name} {levels.named(sites < 0)}",
                 "Give it a row and a column for every level, trained or withheld, with their labels.",
             )
-        return sites
+        places = np.flatnonzero(is_new)
+        blocks = self._blocks[groups.representatives[places]]
+        return Conditioning(line.name, sites[~is_new], sites[places], places, blocks, groups.size)
 
 
 def withheld_setting(withheld: Withheld, spec: Spec, blocks: Ints | None = None) -> Setting:

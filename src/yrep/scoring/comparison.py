@@ -1,8 +1,8 @@
 """compare.csv: each model's total against the best, with the standard error of the paired difference."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,8 @@ COMPARE_COLUMNS = {
 }
 # Below these, the normal approximation is poorly calibrated (Sivula, Magnusson, Matamoros and Vehtari).
 ENOUGH_UNITS, SMALL_DIFFERENCE = 100, 4
+# A little above the error of the Jacobian that `scale` adds.
+_ROUNDING = 1e-9
 TOGETHER = "log_together"
 _SAME_START = "Score every model on the same records. Models whose lags differ must start at the same one."
 
@@ -130,6 +132,7 @@ class Comparison:
         candidates, first = self._candidates, self._first
         variables, units = list(dict.fromkeys(first.texts("variable")[at])), first.texts("unit")[at].tolist()
         common = [*self._notes, *self._conventions(score, variables)]
+        values = _without_rounding(values)
         totals = values.sum(axis=1)
         order = np.argsort(-totals if SCORES[score].better == "higher" else totals, kind="stable").tolist()
         best, n_units = order[0], len(set(units))
@@ -141,8 +144,9 @@ class Comparison:
         weights = stacking_weights(values.T) if score == "log" else np.full(len(candidates), np.nan)
         own = [list(self._totals(i, score, scope, variables)) for i in range(len(candidates))]
         carried = [[part for _, note in each for part in (note or "").split("; ") if part] for each in own]
-        if scope == "joint":
-            self._check_starts(carried)
+        # Neither the score of a block nor a record's value shows these.
+        self._check_marked("unscored", variables, _SAME_START)
+        self._check_marked("censored", variables, "Score every model on the same records, censored alike.")
         mcse = [sum(error or 0 for error, _ in each) for each in own]
         for i in order:
             diff = float(totals[i] - totals[best])
@@ -161,18 +165,24 @@ class Comparison:
             )
             self.rows.append(dict(zip(COMPARE_COLUMNS, cells, strict=True)))
 
-    def _check_starts(self, carried: Sequence[Sequence[str]]) -> None:
-        """The score of a block does not show which of its records went in, but its note does."""
-        skipped = [listing(re.findall(r"(\d+) records? not scored", " ".join(notes))) for notes in carried]
-        for other, own in zip(self._candidates, skipped, strict=True):
-            if own != skipped[0]:
-                raise differing(
-                    "the count of unscored records differs",
-                    self._first,
-                    other,
-                    (skipped[0], own),
-                    _SAME_START,
+    def _check_marked(self, key: str, variables: Sequence[str], remedy: str) -> None:
+        """Among the candidates whose account lists such records."""
+        found = []
+        for each, rows, names in zip(self._candidates, self._rows, self._variables, strict=True):
+            listed = each.scoring.get(key, {})
+            marked = {(names[v], "pointwise", label) for v in variables for label in listed.get(names[v], ())}
+            if any(names[variable] in listed for variable in variables):
+                cells = zip(*map(each.texts, ("variable", "scope", "id")), strict=True)
+                own = np.array(
+                    [row in marked for row in cells] if marked else np.zeros(len(each.texts("id")), bool)
                 )
+                found.append((each, own[rows] & (rows >= 0)))
+        for (first, ours), (other, theirs) in pairwise(found):
+            if (ours != theirs).any():
+                shown = [
+                    listing(self._first.texts("id")[a & ~b], 5) for a, b in ((ours, theirs), (theirs, ours))
+                ]
+                raise differing(f"the {key} records differ", first, other, shown, remedy)
 
     def _conventions(self, score: str, variables: Sequence[str]) -> list[str]:
         """Refuses those that differ, and gives the cautions."""
@@ -202,6 +212,21 @@ class Comparison:
             "pareto_k": k[self._rows[i][used]],
             **{score: values[i, used] for score, values in self._differences.items()},
         }
+
+
+def _without_rounding(values: Floats) -> Floats:
+    """One model written in two ways, as on two scales, ties with itself."""
+    values = values.copy()
+    for i, each in enumerate(values):
+        same = (
+            other for other in values[:i] if np.allclose(each, other, _ROUNDING, _ROUNDING * _typical(other))
+        )
+        values[i] = next(same, each)
+    return values
+
+
+def _typical(values: Floats) -> float:
+    return float(np.median(np.abs(np.nan_to_num(values, posinf=0, neginf=0))))
 
 
 def _p_worse(diff: float, error: float | None) -> float | None:

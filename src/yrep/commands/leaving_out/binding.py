@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,8 @@ from yrep.commands.leaving_out.likelihood import likelihood_of
 from yrep.commands.leaving_out.outcomes import Search
 from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError
+from yrep.forecasts.group_labels import add_labels
+from yrep.forecasts.selection import given_selection
 from yrep.inputs.draws import evenly_spaced, pair_draws
 from yrep.inputs.finding import POSTERIOR
 from yrep.inputs.fit import Fit
@@ -36,7 +39,9 @@ class Replicates:
 
 
 class BoundFit:
-    def __init__(self, fit: Fit, spec: Spec, tables: Sequence[Table], scores_model: bool) -> None:
+    def __init__(
+        self, fit: Fit, spec: Spec, tables: Sequence[Table], scores_model: bool, by: str | None = None
+    ) -> None:
         """With `scores_model`, the density that is scored is the model's, though another be stored."""
         self.fit, self._stride = fit, spec.draw_stride
         search = Search(fit, spec, tables)
@@ -49,8 +54,15 @@ class BoundFit:
                 raise YrepError(f"{variable.describe()} is empty", "Save it again, with its values.")
         leader = min(stored or self.sampled, key=lambda variable: variable.n_draws)
         is_thinned = any(each.n_draws > leader.n_draws for each in self.sampled)
-        self.spec = spec = _for_leaving_out(spec, self.outcomes, is_thinned)
+        # The fitted effects stay.
+        spec = replace(spec, regenerate=(), draw_stride=spec.draw_stride if is_thinned else None)
+        self.spec = spec = given_selection(spec, (outcome.name for outcome in self.outcomes))
         parameters = dict(search.finder.parameters)
+        if by:
+            dimensions = {axis.name: axis for each in self.sampled for axis in each.axes}
+            groups = [by, *(group.name for line in spec.model.values() for group in line.groups)]
+            for outcome, group in product(self.outcomes, groups):
+                add_labels(outcome.columns, group, dimensions.get(group), spec.index_base)
         # Using a draw twice adds nothing to an importance sample.
         chosen = evenly_spaced(leader.n_draws, min(spec.n_rep or leader.n_draws, leader.n_draws))
         self.supply = Supply(leader, chosen, (), parameters | {each.path: each for each in stored}, spec)
@@ -143,18 +155,3 @@ def read_for(tap: Tap, reference: Reference, supply: Supply) -> None:
         tap.wants, blocks_of(len(supply.chains), max(reference.n_records.values()), reference.height)
     ):
         tap.receive(block, program.run(supply.block(block.start, block.stop, program.inputs)))
-
-
-def _for_leaving_out(spec: Spec, outcomes: Sequence[Outcome], is_thinned: bool) -> Spec:
-    """The fitted effects stay, and a record that `select` kept has its law given that it was kept."""
-    names = {"y", *(outcome.name for outcome in outcomes)}
-    recording = {
-        outcome: tuple(
-            replace(step, kind="truncate") if step.kind == "select" else step
-            for step in steps
-            if step.kind != "select" or names & {node.name for node in step.expressions[""].names()}
-        )
-        for outcome, steps in spec.recording.items()
-    }
-    stride = spec.draw_stride if is_thinned else None
-    return replace(spec, regenerate=(), population=None, recording=recording, draw_stride=stride)

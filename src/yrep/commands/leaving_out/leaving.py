@@ -46,7 +46,7 @@ class Leaving:
     def __init__(
         self, fit: Fit, spec: Spec, tables: Sequence[Table], by: str | None = None, refit: bool = False
     ) -> None:
-        self.bound = bound = BoundFit(fit, spec, tables, scores_model=refit)
+        self.bound = bound = BoundFit(fit, spec, tables, scores_model=refit, by=by)
         self.spec, self.by, self.refit = bound.spec, by, refit
         if bound.n_draws == 1 and not refit:
             raise YrepError(
@@ -70,6 +70,10 @@ class Leaving:
             for each in bound.likelihoods:
                 sets.setdefault(each.alike, []).append(each)
             self.sets = [records_of(each) for each in sets.values()]
+            if spec.heldout.unit == "group":
+                self.notes.append(
+                    f"this leaves out records, and the spec withholds groups: use --by {spec.heldout.by}"
+                )
             self.notes += [_SERIES] * any(each.is_series for each in bound.likelihoods)
         else:
             self.sets = [groups_of(bound.likelihoods, by)]
@@ -111,9 +115,16 @@ class Leaving:
         notes = [*self.notes, *convergence.notes]
         predictions, result = self._replicated(settings)
         singles, evaluations = {}, []
+        # The ids of the records that `compare` needs to be the same in every result.
+        marked: dict[str, dict[str, list[str]]] = {"unscored": {}, "censored": {}}
         for each in bound.likelihoods:
+            records, present = predictions[each.name].records, predictions[each.name].present
             singles[each.name], evaluation = self._alone(each, predictions.pop(each.name), settings)
             evaluations.append(evaluation)
+            ids = np.asarray(evaluation.parts[0]["id"])
+            marked["unscored"][each.name] = ids[present & ~each.scored[each.unit_of[records]]].tolist()
+            if each.censored is not None:
+                marked["censored"][each.name] = ids[each.censored[records]].tolist()
         release_freed_memory()
         found = {name: diagnostics([each]) for name, each in singles.items()}
         unit = "group" if self.by else "observation"
@@ -129,6 +140,7 @@ class Leaving:
             found["/".join(singles)] = diagnostics(parts)
             tables = with_joint_total(tables, parts, singles, notes)
         scoring = scoring_account("loo", unit, self.spec, evaluations, by=self.by, joint=self.by)
+        scoring |= {"conditional_effects": bool(self.by and not self.new_effects), **marked}
         return replace(
             result,
             reference=self._label(found),

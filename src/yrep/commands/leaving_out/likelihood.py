@@ -39,6 +39,8 @@ class Likelihood:
     target: Term | None = None
     # For each record, whether its score is a density and not a probability. None without a model.
     has_density: Mask | bool | None = None
+    # For each record, where the model's recording law censors.
+    censored: Mask | None = None
     looks_back: bool = False
     notes: tuple[str, ...] = ()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from yrep.commands.leaving_out.likelihood import Likelihood, laid_over
 from yrep.errors import YrepError, counted
-from yrep.forecasts.densities import has_density, record_density
+from yrep.forecasts.densities import censored_records, has_density, record_density
 from yrep.language import axes as axis_tools
 from yrep.model.setting import Setting
 from yrep.references.supply import Supply
@@ -60,7 +60,10 @@ def _modelled(setting: Setting, name: str, supply: Supply) -> Likelihood:
         raise
     found = laid_over(setting.model.scopes[name], term, np.arange(axis_tools.size(term.axes)))
     found = replace(
-        found, has_density=has_density(setting, name, supply), looks_back=bool(distribution.reach)
+        found,
+        has_density=has_density(setting, name, supply),
+        censored=censored_records(setting, name),
+        looks_back=bool(distribution.reach),
     )
     if distribution.valid is None or not (n := int((found.scored & ~distribution.valid.ravel()).sum())):
         return found

@@ -1,0 +1,33 @@
+"""The groups of a fit's own records, where it stores them as positions."""
+
+import numpy as np
+
+from yrep.inputs.columns import THE_FIT, Columns
+from yrep.inputs.tables import Column, Table
+from yrep.language import labels
+from yrep.language.arrays import Array, Floats
+from yrep.language.axes import Axis
+from yrep.language.indexing import index_readings
+from yrep.language.scope import IndexBase
+
+
+def valid_readings(values: Array, axis: Axis, base: IndexBase) -> dict[str, Floats]:
+    """The positions along the axis, under each reading that gives every known value one."""
+    base = "labels" if values.dtype.kind in "UM" else base
+    readings = index_readings(values[~labels.is_missing(values)], axis, base)
+    return {name: at for name, at in readings.items() if not np.isnan(at).any()}
+
+
+def add_labels(columns: Columns, group: str, axis: Axis | None, base: IndexBase) -> None:
+    """PyMC stores the positions `subject_idx` along a dimension, where its user writes the labels `Subject`."""
+    if axis is None or axis.numbered or columns.by_record(columns.get_loosely(group)) is not None:
+        return
+    stems, readings = (group.casefold(), axis.name.casefold()), []
+    for name in columns.names():
+        values = columns.by_record(columns.get_loosely(name)) if name.casefold().startswith(stems) else None
+        if values is not None and values.dtype.kind in "iuf":
+            readings += [at for at in valid_readings(values, axis, base).values() if len(at) == len(values)]
+    if readings and all(np.array_equal(readings[0], at) for at in readings):
+        rows = Axis("rows", columns.records.size)
+        column = Column(group, THE_FIT, (rows,), axis.coordinate[readings[0].astype(np.intp)].view)
+        columns.join(Table(THE_FIT, {group: column}, rows), (), first=True)
