@@ -110,7 +110,7 @@ def refreshed(page, folder):
         return f"```{language}\n{body}```"
 
     text = re.sub(
-        r"<!-- ([\w.]+) -->\n.*?<!-- end -->",
+        r"<!-- (?!end )([\w.]+) -->\n.*?<!-- end -->",
         lambda match: f"<!-- {match[1]} -->\n{table(match[1])}\n<!-- end -->",
         page.read_text(),
         flags=re.DOTALL,

@@ -17,7 +17,8 @@ def test_the_commands_run_and_the_page_is_current(page, tmp_path):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         linked = page.parent / target if target else page
-        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+        assert linked.exists()
+        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
 
 

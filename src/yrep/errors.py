@@ -29,6 +29,10 @@ class WriteError(OSError):
     """A result cannot be written. It too ends a batch."""
 
 
+class NotLoaded(YrepError):
+    """A fresh process cannot import a function that it was sent."""
+
+
 @contextmanager
 def located(where: str, excerpt: str = "") -> Iterator[None]:
     """Give a place to the errors raised inside that have none yet."""

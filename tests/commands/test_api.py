@@ -80,3 +80,7 @@ def test_init_on_a_fit_without_replicates():
     text = yrep.init({"observed_data": xr.Dataset({"y": ("obs", [0.5, -1, 2])})})
     assert "That needs more first" in text
     assert "skew(y)" in text
+
+
+def test_a_result_can_be_drawn_without_a_folder():
+    assert yrep.figures.density(yrep.posterior(SAMPLES / "newcomb.nc")).axes

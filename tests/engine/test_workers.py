@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import types
 
 import pytest
 
@@ -126,3 +127,12 @@ def test_limits_of_cgroups_and_slurm(tmp_path, monkeypatch, groups, files, envir
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     assert machine.cores(tmp_path, environment) == cores
     assert machine.memory(tmp_path, environment) == (megabytes << 20 if megabytes else physical)
+
+
+def test_a_function_that_a_fresh_worker_cannot_import_runs_here(monkeypatch):
+    module = types.ModuleType("nowhere_on_disk")
+    exec("def double(x): return 2 * x", vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    # Forking is unsafe beside this library.
+    monkeypatch.setitem(sys.modules, "numba", module)
+    assert list(map_tasks(module.double, [1, 2, 3], jobs=2)) == [2, 4, 6]

@@ -117,7 +117,7 @@ def test_new_sites_are_conditional_on_the_saved_ones():
     saved, y = RNG.normal(size=(40, 3)), np.array([0.3, -1, 0.1])
     fit = fit_with(z=None, u=(("g",), saved))
     matrix = xr.Dataset({"K": (("row", "col"), kernel)}, {"row": sites, "col": sites})
-    model = "u[g] ~ multi_normal(0 * K[0], K)\ny ~ normal(u, 0.1)"
+    model = "u[g] ~ multi_normal(0, K)\ny ~ normal(u, 0.1)"
     test = {"y": y, "g": ["p", "q", "p"]}
     result = forecast(fit, test, model, NEW_GROUPS | {"joint": "all"}, matrix, {"n_rep": 8000})
     old, new = [1, 2, 4], [3, 0, 3]

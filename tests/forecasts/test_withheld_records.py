@@ -121,6 +121,12 @@ def test_unseen_groups_show_in_a_column_that_the_model_does_not_read():
         forecast(fit, {"y": [1.0, 2], "G": ["p", "q"], "g_idx": [0, 1]}, "y ~ normal(a[g_idx], 1)")
 
 
+def test_outcomes_of_few_values_are_not_taken_for_copies():
+    for trained in ([0, 1], [0, 1] * 10):
+        result = forecast(bare_fit(trained, {"p": 0.5}), {"y": [0, 1] * 5}, "y ~ bernoulli(p)")
+        assert "copies" not in total(result)["note"]
+
+
 def test_a_few_copies_of_training_rows_get_a_note():
     result = forecast(regression(), {"y": [Y[3], 1, 2], "x": [X[3], 1, 3]}, "y ~ normal(b * x, 1)")
     assert "1 of 3 rows are copies of training records (0)" in total(result)["note"]

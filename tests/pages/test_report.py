@@ -9,7 +9,8 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
-import netCDF4
+import netCDF4from dataclasses import replace
+
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
@@ -46,8 +47,9 @@ def newcomb(tmp_path_factory):
 
 @pytest.fixture
 def small(rng, tmp_path):
-    """Results with one figure."""
-    return yrep.posterior(fit_of(rng.normal(size=4), rng.normal(size=(50, 4))), statistics=["mean"])
+    """Results with one figure, since they lack example replicates."""
+    result = yrep.posterior(fit_of(rng.normal(size=4), rng.normal(size=(50, 4))), statistics=["mean"])
+    return replace(result, fits=[replace(result.fits[0], examples=[])])
 
 
 def test_a_report_leads_with_the_worst_and_says_how_it_was_made(newcomb, tmp_path):

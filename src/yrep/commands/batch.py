@@ -38,11 +38,11 @@ def run(command: Command, fits: Sequence[Any], options: Options, keep_all: bool 
     stamps = stamps_of([*command.inputs, spec.population_path, *spec.data, *code_files(spec)])
     tables = Tables(spec.data, [read_table(source) for source in spec.data])
     spec = with_code_loaded(spec, options.get("allow_code", False), command.refits)
+    # From Python, a result can be drawn without a folder, unless the records were expressly not wanted.
+    is_drawable = len(fits) <= _MOST_DRAWN and not options.get("command") and options.get("pointwise", True)
     settings = Settings(
         fail_below=options.get("fail_below"),
-        # From Python, a result can be drawn without a folder.
-        keep_examples=options.get("out") is not None
-        or (len(fits) <= _MOST_DRAWN and not options.get("command")),
+        keep_examples=options.get("out") is not None or is_drawable,
         keep_all=keep_all,
         pointwise=options.get("pointwise", False),
     )
@@ -52,7 +52,7 @@ def run(command: Command, fits: Sequence[Any], options: Options, keep_all: bool 
             parts = check_all(task, items, len(fits), options.get("progress"))
             batch = replace(batch, parts=sorted(parts, key=lambda part: part.position))
             if not batch.results:
-                batch.raise_failures()
+                batch.raise_failures(bool(command.combine))
             return result_of(batch, command.name, command.combine, spec)
 
         from yrep.commands.recorded import run_recorded

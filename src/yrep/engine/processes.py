@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from yrep.engine.machine import ONE_BLAS_THREAD
 from yrep.engine.resources import Resources, using
-from yrep.errors import YrepError
+from yrep.errors import NotLoaded, YrepError
 
 # These run threads of their own, which Python cannot see and a forked child would wait for.
 _THREADED_LIBRARIES = {"jax", "numba", "polars", "rpy2", "tensorflow", "torch"}
@@ -179,7 +179,11 @@ def _serve(channel: Connection, lifeline: int, load: Callable[[], Any]) -> NoRet
                     _unwind()
 
         def start(_: None) -> None:
-            function, resources = load()
+            try:
+                function, resources = load()
+            except (ImportError, AttributeError) as error:
+                remedy = "Define your functions in a module that the workers can import."
+                raise NotLoaded(f"a worker cannot load the task: {error}", remedy) from None
             with using(resources):
                 if isinstance(function, Prepared):
                     function.prepare(serve)

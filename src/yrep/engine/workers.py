@@ -2,14 +2,16 @@
 
 The function gets nothing but its item, and must return what it finds: it may run in another process, and
 again if that process dies. Closures and lambdas will do, but one that holds an open file or a lock cannot
-travel: it runs on forked processes, or where forking is unsafe, in this one.
+travel, nor one whose module cannot be imported: it runs on forked processes, or where forking is unsafe, in
+this one.
 """
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
 from yrep.engine.resources import PROCESS_BYTES, current
+from yrep.errors import NotLoaded
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -47,14 +49,17 @@ def attempts(
 ) -> Generator[tuple[int, R | Exception], None, None]:
     """The position of each item as it finishes, with its result or its exception."""
     resources = current()
-    finished: Iterator[tuple[int, Any]] | None = None
+    finished: Generator[tuple[int, Any], None, None] | None = None
     if resources.cluster:
         finished = resources.cluster.attempts(function, items)
     if not finished and processes:
         from yrep.engine.pool import on_processes
 
         finished = on_processes(function, items, processes, resources.share(jobs, processes))
-    yield from finished or here(function, items)
+    with closing(finished or here(function, items)) as outcomes:
+        for at, outcome in outcomes:
+            is_stuck = isinstance(outcome, NotLoaded) and not resources.cluster
+            yield at, next(here(function, [items[at]]))[1] if is_stuck else outcome
 
 
 def here(function: Callable[[T], R], items: Sequence[T]) -> Generator[tuple[int, R | Exception], None, None]:

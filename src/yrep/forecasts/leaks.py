@@ -54,10 +54,10 @@ def check_copies(withheld: Withheld) -> list[str]:
     pairs = [(withheld.column(name), trained) for name, trained in shared.items()]
     own = [_rounded(ours) for ours, theirs in pairs if ours is not None and theirs is not None]
     held = [_rounded(theirs) for ours, theirs in pairs if ours is not None and theirs is not None]
-    # Rows that often repeat within training would repeat in honest test data too.
+    # Rows that often repeat within either set would repeat between honest ones too.
     if not own or training.spec.id or not (copies := _among(own, held)).any():
         return []
-    if len(np.unique(labels.row_codes(held))) <= 0.9 * training.n_records:
+    if any(labels.row_codes(each).max() + 1 <= 0.9 * len(each[0]) for each in (own, held)):
         return []
     problem = f"{copies.sum()} of {counted(len(copies), 'row')} are copies of training records"
     # The test file may be part of the training records, or the whole table that they came from.

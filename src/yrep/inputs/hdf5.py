@@ -111,9 +111,10 @@ class Hdf5File:
             if named and b"DIMENSION_LIST" in dataset.listed
             else None
         )
+        attached: Any = [()] * len(dataset.shape) if listed is None else listed
         return tuple(
             self._scale_name(scales[-1]) if len(scales) else f"{name}_dim_{i}"
-            for i, scales in enumerate([()] * len(dataset.shape) if listed is None else listed)
+            for i, scales in enumerate(attached)
         )
 
     def _scale_name(self, reference: Any) -> str:

@@ -156,15 +156,25 @@ def bind_law(expression: Expression, node: Node, binder: Binder, shape: Axes | N
             arguments = [size, _argument("eta", given[0][1], 0, expression, binder)]
         else:
             form, names = family.choose(len(node.arguments), [keyword for keyword, _ in node.keywords])
+            nodes = {each: value for each, (_, value) in zip(names, given, strict=True)}
+            matrices = [
+                binder.bind(expression, nodes[each]) for each in nodes if form.core_ndim.get(each) == 2
+            ]
+            along = matrices[0].axes[-1:] if matrices else ()
             arguments = [
-                _argument(each, value, form.core_ndim.get(each, 0), expression, binder)
-                for each, (_, value) in zip(names, given, strict=True)
+                _argument(each, value, form.core_ndim.get(each, 0), expression, binder, along)
+                for each, value in nodes.items()
             ]
         return Law(family.name, expression, form.build, arguments, (), form.event_ndim, form.location, form)
 
 
-def _argument(name: str, node: Node, core_ndim: int, expression: Expression, binder: Binder) -> Argument:
+def _argument(
+    name: str, node: Node, core_ndim: int, expression: Expression, binder: Binder, along: Axes = ()
+) -> Argument:
+    """Beside a matrix, whose rows run `along`, one number stands for a vector of it."""
     term = binder.bind(expression, node)
+    if along and core_ndim == 1 and not term.axes:
+        term = gather(term, np.zeros(along[0].size, np.intp), along)
     with expression.locating(node):
         argument = Argument(name, numeric(term), core_ndim, node)
         if len(argument.axes) < core_ndim or any(isinstance(axis, Groups) for axis in argument.core):

@@ -13,12 +13,19 @@ _LEAST_MASS = 1e-7
 
 def probability(law: Any, low: Array, high: Array, low_closed: Any, high_closed: Any) -> Array:
     """Of an interval, from whichever tail keeps the digits."""
-    before = np.where(low_closed, law.below(low), law.cdf(low))
-    from_below = np.where(high_closed, law.cdf(high), law.below(high)) - before
-    from_above = np.where(low_closed, law.at_least(low), law.sf(low)) - np.where(
-        high_closed, law.sf(high), law.at_least(high)
-    )
-    return np.asarray(np.maximum(np.where(before > 0.5, from_above, from_below), 0))
+    if getattr(law, "smooth", False):
+        if np.all(low == high):
+            return np.zeros(())
+        low_closed = high_closed = False
+    open_low, open_high = np.logical_not(low_closed), np.logical_not(high_closed)
+    if np.all(np.isposinf(high) & open_high):
+        return np.asarray(_tail(law, low, True, low_closed) - law.at_least(high))
+    before = _tail(law, low, False, open_low)
+    mass = _tail(law, high, False, high_closed) - before
+    # The difference has lost at most three digits, unless the interval is far up the tail.
+    if (far := before > 0.999).any():
+        mass = np.where(far, _tail(law, low, True, low_closed) - _tail(law, high, True, open_high), mass)
+    return np.asarray(np.maximum(mass, 0))
 
 
 class RecordLaw:
@@ -52,6 +59,8 @@ class RecordLaw:
 
 def _tail(law: Any, x: Array, upper: bool, closed: Any) -> Array:
     pair = (law.at_least, law.sf) if upper else (law.cdf, law.below)
+    if np.ndim(closed) == 0:
+        return np.asarray(pair[not closed](x))
     return np.asarray(np.where(closed, pair[0](x), pair[1](x)))
 
 
@@ -79,7 +88,7 @@ class Rounded(RecordLaw):
         whole = np.minimum(above, below)
         gap = whole - np.where(above < below, self.inner.logsf(high), self.inner.logcdf(low))
         at_middle = self.inner.logpdf((low + high) / 2) + np.log(self.step)
-        return np.where(gap > 1e-5, whole + np.log(-np.expm1(-gap)), at_middle)
+        return np.asarray(np.where(gap > 1e-5, whole + np.log(-np.expm1(-gap)), at_middle))
 
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
         # The last multiple that is on the lower side.

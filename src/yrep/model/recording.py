@@ -267,6 +267,8 @@ def _including(state: Recorded, step: BoundStep, chance: Term, source: Term, sco
         return replace(state, chance=chance)
 
     def select(probability: Array, values: Floats, drawn: Stream) -> Floats:
+        if probability.dtype == bool and probability.shape == values.shape and not np.isnan(values).any():
+            return probability
         probability = checked_chance(probability.reshape(len(probability), -1), step.step.where)
         kept = drawn.rng.random((drawn.height, values.shape[1])) < probability
         return np.where(np.isnan(values) | np.isnan(probability), np.nan, kept)

@@ -42,9 +42,14 @@ class Batch:
     def failures(self) -> list[YrepError]:
         return [part.outcome for part in self.parts if isinstance(part.outcome, YrepError)]
 
-    def raise_failures(self) -> None:
-        if self.failures:
-            first, *first.others = self.failures
+    def raise_failures(self, of_one_whole: bool = False) -> None:
+        """The parts of one whole report a fault that they share once."""
+        failures = self.failures
+        problems = [each.problem for each in failures]
+        if of_one_whole:
+            failures = [failures[problems.index(problem)] for problem in dict.fromkeys(problems)]
+        if failures:
+            first, *first.others = failures
             raise first
 
     def record(self) -> dict[str, Any]:
@@ -90,7 +95,7 @@ def result_of(
     """A batch with nothing to show fails, but a shard does not: `merge` needs it whatever it holds."""
     results = batch.results
     if combine or not (results or batch.shard):
-        batch.raise_failures()
+        batch.raise_failures(bool(combine))
     return Result(combine(results, spec) if combine and spec else results, batch.failures, check=check)
 
 

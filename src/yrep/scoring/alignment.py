@@ -48,6 +48,8 @@ class Alignment:
             own, found = rows_of(first, ours, "pointwise"), rows_of(other, theirs, "pointwise")
             self._match(own, found, {}, "pointwise")
             self._check_values(own, ours, theirs)
+            # Other folds make other blocks, and are the cause to name.
+            self._check_column("fold", "fold")
             units = self._paired_units(own)
             own, found = rows_of(first, ours, "joint"), rows_of(other, theirs, "joint")
             if own.size and found.size:
@@ -59,7 +61,7 @@ class Alignment:
                 if not (are_units and units):
                     require_same("joint", "the block that is scored jointly", first, other)
                 self._match(own, found, units if are_units else {}, "joint")
-        for column, what in (("fold", "fold"), ("origin", "forecast origin"), ("step", "step ahead")):
+        for column, what in (("origin", "forecast origin"), ("step", "step ahead")):
             self._check_column(column, what)
 
     def _paired_variables(self) -> dict[str, str]:
