@@ -7,10 +7,10 @@ import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
-import netCDF4from dataclasses import replace
-
+import netCDF4
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
