@@ -74,3 +74,8 @@ COMMAND = [sys.executable, "-m", "yrep_cli"]
 def run(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def written(name, text):
+    Path(name).write_text(text)
+    return name

@@ -28,7 +28,12 @@ def fit_with(y=None, data=None, coords=None, **parameters):
 
 
 def normal_score(y, covariance, mean=lambda i: MU[i]):
-    return log_mean([stats.multivariate_normal.logpdf(y, mean(i) + 0 * y, covariance(i)) for i in range(40)])
+    return log_mean(
+        [
+            stats.multivariate_normal.logpdf(y, mean(i) + np.zeros(y.shape[-1]), covariance(i))
+            for i in range(40)
+        ]
+    )
 
 
 def test_a_shared_intercept_is_integrated_out():
@@ -193,3 +198,16 @@ def test_the_result_is_the_same_for_any_number_of_jobs():
 def test_what_a_new_group_cannot_have_is_refused(model, statistic, message):
     with refused(message):
         forecast(fit_with(), {"y": [1.0, 2], "g": ["p", "p"]}, model, NEW_GROUPS, statistics=[statistic])
+
+
+def test_a_large_job_takes_one_value_for_each_draw_and_agrees():
+    g = np.repeat(np.arange(300), 4)
+    y = RNG.normal(1, 2.5, 300)[g] + RNG.normal(size=1200)
+    result = forecast(
+        fit_with(), {"y": y, "g": np.char.add("n", g.astype(str))}, VARYING + "y ~ normal(a, 1)", NEW_GROUPS
+    )
+    marginal = log_mean(stats.norm.logpdf(y, MU[:, None], np.hypot(TAU, 1)[:, None]))
+    np.testing.assert_allclose(column(result, "log"), marginal, atol=0.03)
+    assert total(result)["total"] == pytest.approx(marginal.sum(), abs=0.5)
+    joint = normal_score(y.reshape(300, 4), lambda i: TAU[i] ** 2 + np.eye(4), lambda i: MU[i])
+    assert total(result, scope="joint")["total"] == pytest.approx(joint.sum(), abs=0.5)

@@ -82,7 +82,7 @@ class Predictions:
 
 
 def steps_of(scope: OutcomeScope) -> Sequence[Step]:
-    return scope.spec.recording.get(scope.outcome.name) or scope.spec.recording.get("", ())
+    return scope.spec.steps(scope.outcome.name)
 
 
 def law_of(scope: OutcomeScope) -> "Law | None":

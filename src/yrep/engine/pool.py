@@ -5,7 +5,7 @@ The standard library's pools break as a whole then, outlive a killed parent, and
 
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from multiprocessing.connection import wait
 from typing import Any
@@ -16,7 +16,7 @@ from yrep.engine.resources import Resources
 
 def on_processes(
     function: Callable[[Any], Any], items: Sequence[Any], count: int, share: Resources
-) -> Iterator[tuple[int, Any]] | None:
+) -> Generator[tuple[int, Any], None, None] | None:
     """None if the function can reach no other process."""
 
     def at_position(at: int) -> Any:
@@ -31,7 +31,7 @@ def on_processes(
     return _pooled(partial(Worker.fresh, job), len(items), count)
 
 
-def _pooled(start: Callable[[], Worker], n_items: int, count: int) -> Iterator[tuple[int, Any]]:
+def _pooled(start: Callable[[], Worker], n_items: int, count: int) -> Generator[tuple[int, Any], None, None]:
     pending = deque(range(n_items))
     busy: dict[Any, tuple[Worker, int]] = {}
     started: list[Worker] = []

@@ -50,7 +50,7 @@ def needed_names(
     for outcome in outcomes:
         if outcome.name in graph.lines:
             visit(graph.lines[outcome.name].right, outcome)
-        for step in spec.recording.get(outcome.name) or spec.recording.get("", ()):
+        for step in spec.steps(outcome.name):
             for expression in step.expressions.values():
                 visit(expression, outcome)
     return needed

@@ -25,6 +25,7 @@ MAX_LINKED_EFFECTS = 200
 _STEP = 0.01
 # Half the squared distance, in standard deviations, at which two approximations can stand for each other.
 _NEAR = 1.0
+_PRIOR_EVERY = 8
 _MOST_ITERATIONS, _MOST_HALVINGS = 40, 12
 # In standard deviations of the prior, and in units of log density.
 _LONGEST_MOVE, _TOLERANCE = 4.0, 0.05
@@ -65,7 +66,7 @@ class Integral:
     ) -> None:
         """`blocks` is -1 for the records that do not count. `series` links records that read each other's past.
 
-        The sample has `pairs` antithetic pairs from the approximation.
+        The sample has `pairs` antithetic pairs from the approximation. With 0 it is a single value.
         """
         self._noise, self._pairs = noise, pairs
         self._leaves = [min(each.leaf.inputs) for each in noise]
@@ -83,6 +84,8 @@ class Integral:
         clusters = np.full(len(blocks), -1)
         clusters[counted] = labels.connected(*(link[counted] for link in links))
         n = self._n_clusters = int(clusters.max()) + 1
+        # Many records pin their noise down, so that it moves with the draw.
+        self._may_share = not pairs and 3 * n > counted.sum()
         owner = np.full(self._offsets[-1], -1)
         owner[slots[slots >= 0]] = np.broadcast_to(clusters, slots.shape)[slots >= 0]
         order = np.argsort(owner, kind="stable")
@@ -126,7 +129,8 @@ class Integral:
         by_record = self._bound(inputs, height)
         with np.errstate(all="ignore"):
             mode, factor = self._shared(inputs, height) or self._approximation(by_record, height)
-            return self._of_block(self._sampled(by_record, mode, factor, rng, height))
+            sample = self._sampled if self._pairs else self._sampled_once
+            return self._of_block(sample(by_record, mode, factor, rng, height))
 
     def _bound(self, inputs: Mapping[Input, Any], height: int) -> Callable[..., Floats]:
         """The log density of each record at these draws, as a function of the noise."""
@@ -146,7 +150,7 @@ class Integral:
 
     def _shared(self, inputs: Mapping[Input, Any], height: int) -> tuple[Floats, Floats] | None:
         """In a large job, one approximation serves a run of draws if its first and last all but agree."""
-        if self._pairs > 1 or height < 4:
+        if not self._may_share or height < 4:
             return None
         ends = {source: inputs[source][[0, -1]] for source in self._program.inputs}
         mode, factor = self._approximation(self._bound(ends, 2), 2)
@@ -208,12 +212,7 @@ class Integral:
         log_scale = np.log(np.einsum("riic->ric", factor)).sum(axis=1) + math.log(2 * self._pairs)
 
         def log_weight(z: Floats, log_near: Floats) -> Floats:
-            # The mixture's density over the prior's. Past the limit, the prior's share is nothing.
-            odds = log_near + _half_square(z)
-            capped = np.minimum(odds, 40)
-            return np.asarray(
-                self._of_cluster(by_record(z)) - np.log(np.exp(capped) + n_prior) - (odds - capped)
-            )
+            return self._of_cluster(by_record(z)) - _log_mixture(z, log_near, n_prior)
 
         weights = np.empty((2 * self._pairs + n_prior, height, shape[-1]))
         for i in range(self._pairs):
@@ -227,6 +226,24 @@ class Integral:
                 z, log_scale - _half_square(np.einsum("rijc,ric->rjc", factor, z - mode))
             )
         return log_sum_exp(weights)
+
+    def _sampled_once(
+        self, by_record: Callable[..., Floats], mode: Floats, factor: Floats, rng: Any, height: int
+    ) -> Floats:
+        """The draws take turns at the prior. The turns of clusters differ, so their errors do not add up."""
+        noise = rng.standard_normal((height, *mode.shape[1:]))
+        turns = (np.arange(height)[:, None] % _PRIOR_EVERY) == rng.integers(_PRIOR_EVERY, size=mode.shape[-1])
+        z = np.where(turns[:, None], noise, mode + _solved(factor, noise, transposed=True))
+        log_scale = np.log(np.einsum("riic->ric", factor)).sum(axis=1) + math.log(1 - 1 / _PRIOR_EVERY)
+        log_near = log_scale - _half_square(np.einsum("rijc,ric->rjc", factor, z - mode))
+        return self._of_cluster(by_record(z)) - _log_mixture(z, log_near, 1 / _PRIOR_EVERY)
+
+
+def _log_mixture(z: Floats, log_near: Floats, prior_share: float) -> Floats:
+    """The mixture's density over the prior's. Past the cap, the prior's share is nothing."""
+    odds = log_near + _half_square(z)
+    capped = np.minimum(odds, 40)
+    return np.asarray(np.log(np.exp(capped) + prior_share) + (odds - capped))
 
 
 def log_sum_exp(values: Floats) -> Floats:

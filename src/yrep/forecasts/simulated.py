@@ -29,6 +29,7 @@ from yrep.references.verification.verifier import Verifier
 _LEAST_DRAWS = 4000
 # The sample for new effects is enlarged until the densities of this many records have been computed.
 _CHEAP_VALUES, _MOST_PAIRS = 1 << 22, 8
+_PATHS_TALLER = 8
 
 
 class _Continuing(Simulation):
@@ -177,11 +178,13 @@ class ModelForecast:
             setting = self._paths.setting
             if distribution.uses("redrawn"):
                 setting = withheld_setting(self._records, self.spec, np.concatenate([given + 1, blocks]))
-            pairs = int(np.clip(_CHEAP_VALUES // (max(n_draws, _LEAST_DRAWS) * len(counted)), 1, _MOST_PAIRS))
+            pairs = int(np.clip(_CHEAP_VALUES // (max(n_draws, _LEAST_DRAWS) * len(counted)), 0, _MOST_PAIRS))
             density = integrated(setting, [name], counted, n_blocks, pairs)
         else:
             parts = [(self._given(name, seen), np.where(seen | ~seen.any(), counted, -1)) for seen in passes]
             density = Summed(parts, n_blocks)
+            # Each step of a path is small, and only tall blocks keep the threads from waiting on each other.
+            density.width //= _PATHS_TALLER if self._paths.n_steps else 1
         if any(source.role == "random" for source in density.inputs) and not self.spec.n_rep:
             n_draws *= -(-_LEAST_DRAWS // n_draws)
         supply = supply_for(

@@ -177,7 +177,7 @@ def _steps_by_outcome(spec: Spec, names: list[str]) -> dict[str, tuple[Step, ...
                 f"there is one recording law, and the outcomes are {listing(names)}",
                 "Under `recording:`, write each outcome's name with its list of steps.",
             )
-    return {name: spec.recording.get(name) or spec.recording.get("", ()) for name in names}
+    return {name: spec.steps(name) for name in names}
 
 
 def expanded_setting(base: Setting) -> Setting:

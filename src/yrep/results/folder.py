@@ -86,7 +86,7 @@ class ResultFolder:
             with suppress(OSError):
                 self.staging.rename(self.out)
                 return
-        with self._locked(), _signals_held():
+        with self._locked(), signals_held():
             own = self._replaceable(names)
             if not self._exchanged(own):
                 # Age is what tells another machine that a journal is abandoned.
@@ -144,7 +144,7 @@ class ResultFolder:
         with suppress(FileNotFoundError):
             for journal in self._journal.parent.iterdir():
                 if abandoned(journal, _JOURNAL_PATIENCE):
-                    with _signals_held():
+                    with signals_held():
                         os.utime(journal)
                         journal.rename(self._journal)
                         self._replay()
@@ -217,7 +217,7 @@ def _remove(work: Path) -> None:
 
 
 @contextmanager
-def _signals_held() -> Iterator[None]:
+def signals_held() -> Iterator[None]:
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
     try:
         yield

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from yrep.errors import YrepError, listing
-from yrep.results.folder import _signals_held
+from yrep.results.folder import signals_held
 
 MANIFEST = "split.json"
 
@@ -35,7 +35,7 @@ def write_split(
         try:
             digests = {name: _stage(staging / name, content) for name, content in files}
             _stage(staging / MANIFEST, _as_json({**manifest, "sha256": digests}).encode())
-            with _signals_held():
+            with signals_held():
                 _commit(staging, out, digests, source)
         finally:
             shutil.rmtree(staging, ignore_errors=True)

@@ -90,6 +90,9 @@ class Spec:
     def population_path(self) -> Path | None:
         return self.folder / self.population if self.population and not self.population.isdecimal() else None
 
+    def steps(self, outcome: str) -> tuple[Step, ...]:
+        return self.recording.get(outcome) or self.recording.get("", ())
+
     def where(self, key: str) -> str:
         return self.places.get(key, "")
 
