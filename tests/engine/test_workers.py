@@ -67,7 +67,9 @@ def test_workers_and_their_commands_die_with_a_killed_parent():
     script = (
         "import subprocess\n"
         "from yrep.engine.workers import map_tasks\n"
-        "list(map_tasks(lambda _: subprocess.run(['sh', '-c', 'echo $$ $PPID; exec sleep 99']), range(2), 2))"
+        # Reading first shows that the worker has come to wait for it.
+        "command = ['sh', '-c', 'read _; echo $$ $PPID; exec sleep 99']\n"
+        "list(map_tasks(lambda _: subprocess.run(command, input=b'go'), range(2), 2))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as parent:
         pids = [pid for _ in range(2) for pid in parent.stdout.readline().split()]

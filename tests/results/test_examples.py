@@ -23,7 +23,7 @@ def fit(rng):
 def test_named_columns_come_back_as_they_were(fit, tmp_path):
     data = {
         "a/b <i>": np.array(["é", "=1", ""] * 10),
-        "day": np.datetime64("2020-01-01") + np.arange(30),
+        "day": np.arange("2020-01-01", "2020-01-31", dtype="M8[D]"),
         "flag": np.arange(30) % 2 == 0,
     }
     plots = {"predictors": ["day", "x", "flag"], "facets": "a/b <i>"}

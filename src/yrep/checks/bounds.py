@@ -118,7 +118,7 @@ def _verdicts(low: _Number, high: _Number, seen_low: _Number, seen_high: _Number
     ends = [each.value for each in (low, high, seen_low, seen_high)]
     apart = seen_low.beyond(high) | low.beyond(seen_high)
     # Two ends can show the ranges to be disjoint; it takes all four to show that they meet.
-    unknown = np.isnan(ends).any(axis=0) & ~apart
+    unknown = np.isnan(np.array(ends)).any(axis=0) & ~apart
     distance = np.fmax(seen_low.value - high.value, low.value - seen_high.value)
     return {
         **dict(zip([f"{side}_{end}" for side in _SIDES for end in ("lower", "upper")], ends, strict=True)),

@@ -119,7 +119,7 @@ def densities(
     unit = np.linspace(0, span / width, n)
     images = [unit, *[-unit] * walls[0], *[2 * unit[-1] - unit] * walls[1]]
     kernel = sum(np.exp(-0.5 * np.subtract.outer(image, unit) ** 2) for image in images)
-    return np.asarray(binned @ kernel / (sizes(values, weights) * width * np.sqrt(2 * np.pi)))
+    return np.asarray(binned @ np.asarray(kernel) / (sizes(values, weights) * width * np.sqrt(2 * np.pi)))
 
 
 def lattice_step(values: Floats) -> float:

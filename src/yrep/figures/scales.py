@@ -122,7 +122,7 @@ class Scale:
             if last - first >= 3:
                 break
         counts = MaxNLocator(4, steps=[1, 3, 6] if unit in "Mh" else _STEPS, integer=True).tick_values(
-            first, last
+            float(first), float(last)
         )
         dates = (np.asarray(counts).astype(np.int64) - origin).astype(f"M8[{unit}]")
         shown = np.datetime_as_string(dates.astype("M8[m]") if unit == "h" else dates)

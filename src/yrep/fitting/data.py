@@ -68,7 +68,7 @@ def _as_written(outcome: Outcome) -> Array:
     assert outcome.observed is not None
     values = outcome.observed.reshape([part.size for part in outcome.records.parts])
     if outcome.levels:
-        return np.array([*outcome.levels, ""])[np.nan_to_num(values, nan=-1).astype(np.intp)]
+        return np.asarray(np.array([*outcome.levels, ""])[np.nan_to_num(values, nan=-1).astype(np.intp)])
     whole = outcome.whole_numbers and ((values == np.round(values)) & (np.abs(values) < 2**53)).all()
     return values.astype(np.int64 if whole else np.float64)
 

@@ -254,7 +254,7 @@ def log_sum_exp(values: Floats) -> Floats:
 
 
 def _finite(values: Any) -> Floats:
-    return np.where(np.isfinite(values), values, 0)
+    return np.asarray(np.where(np.isfinite(values), values, 0))
 
 
 def _half_square(z: Floats) -> Floats:

@@ -76,7 +76,7 @@ class Conditioning:
         row[self.places] = labels.factorize(self.blocks)[1]
         table = self.table
         places = np.where(table < 0, -1, self.places[table])
-        return np.where(row[codes] < 0, -1, places[row[codes]].T)
+        return np.asarray(np.where(row[codes] < 0, -1, places[row[codes]].T))
 
 
 class GivenTheOthers(Conditioning):

@@ -63,5 +63,6 @@ def trained_groups(values: Array, group: str, training: Training) -> Mask | None
     axis = training.dimension(group, values)
     if axis is None or (axis.numbered and values.dtype.kind in "UM"):
         return None
-    everywhere = ~np.isnan(list(_readings(values, group, axis, training).values())).any(axis=0)
+    readings: list[Array] = list(_readings(values, group, axis, training).values())
+    everywhere = ~np.isnan(np.stack(readings)).any(axis=0)
     return np.asarray(everywhere if everywhere.any() else saved_positions(values, group, axis, training) >= 0)

@@ -23,7 +23,7 @@ class LimitCells:
 
     @classmethod
     def of(cls, mode: str, step: Floats, times: Floats, seen: Floats) -> "LimitCells":
-        last = np.fmax.reduce(times)
+        last = float(np.fmax.reduce(times))
         # An event that was rounded down to the last time shows that the study went on.
         went_on = mode == "floor" and (seen[times == last] == 1).any()
         return cls(mode, step, -np.inf if (times < 0).any() else 0, np.nan if went_on else last)

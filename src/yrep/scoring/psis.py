@@ -81,7 +81,8 @@ def leave_out(log_likelihood: Floats, halves: Ints) -> Estimates:
 
     # One draw cannot show that the likelihood is constant.
     k = np.where(varies | (n_draws == 1), k, np.nan)
-    elpd, lpd, mcse, k, r_eff = np.where(usable, [elpd, lpd, mcse, k, r_eff], np.nan)
+    found: list[Floats] = [elpd, lpd, mcse, k, r_eff]
+    elpd, lpd, mcse, k, r_eff = (np.where(usable, each, np.nan) for each in found)
     return Estimates(elpd, lpd, mcse, k, r_eff, weights)
 
 
@@ -135,11 +136,11 @@ def _sum_log1p(factors: Floats, values: Floats) -> Floats:
     padded[:, : values.shape[1]] = values
     a, b, c, d = np.split(padded, 4, axis=1)
     ab, cd, first, second = a * b, c * d, a + b, c + d
-    coefficients = np.stack(
-        [first + second, ab + cd + first * second, ab * second + cd * first, ab * cd], axis=1
-    )
+    # Lists of sums inside np.stack take mypy many minutes.
+    coefficients: list[Floats] = [first + second, ab + cd + first * second, ab * second + cd * first, ab * cd]
     squares = factors * factors
-    products = np.stack([factors, squares, squares * factors, squares * squares], axis=2) @ coefficients
+    powers: list[Floats] = [factors, squares, squares * factors, squares * squares]
+    products = np.stack(powers, axis=2) @ np.stack(coefficients, axis=1)
     return np.asarray(np.einsum("rgv->rg", np.log1p(products, out=products)))
 
 

@@ -48,7 +48,7 @@ def standard_error(values: Floats, labels: Sequence[Any], unit: str) -> float | 
     if not (size := float(np.abs(centred).max())):
         return 0.0
     centred /= size
-    variance = n * centred.var(ddof=1)
+    variance = float(n * centred.var(ddof=1))
     if unit == "future":
         variance = max(variance, _autoregressive_variance(centred), _kernel_variance(centred))
     return size * float(np.sqrt(variance))

@@ -137,4 +137,4 @@ def _mean(saved: Variable) -> Floats:
             f"`{saved.name}` is discrete, so its posterior mean is not a value that it can take",
             "Give it a value under `parameters:`, or draw it afresh with `regenerate`.",
         )
-    return origin + total / saved.n_draws
+    return np.asarray(origin + total / saved.n_draws)
