@@ -6,7 +6,7 @@ import scoringrules
 import xarray as xr
 from scipy import stats
 
-from fits import DRAWS, close, refused
+from fits import DRAWS, close, refused, save
 from forecasting import NEW_GROUPS, column, forecast, log_mean, total
 from models import bare_fit
 
@@ -224,3 +224,11 @@ def test_the_monte_carlo_error_matches_the_spread_over_fits():
     assert np.mean([row["mcse"] for row in rows]) == pytest.approx(
         np.std([row["total"] for row in rows]), rel=0.3
     )
+
+
+def test_a_forecast_that_is_chunked_by_draw_scores_the_same(tmp_path, monkeypatch):
+    expected = forecast(stored(DRAWN), TEST).pointwise.column("crps")
+    groups = stored(DRAWN)
+    groups["predictions"]["y"].encoding = {"chunksizes": (1, 1, 3), "zlib": True}
+    monkeypatch.setattr("yrep.inputs.by_record.MAX_BAND_BYTES", 100)
+    assert forecast(save(groups, tmp_path / "f.nc"), TEST).pointwise.column("crps") == expected

@@ -9,7 +9,7 @@ import numpy as np
 from yrep.checks.ensemble import Ensemble
 from yrep.checks.replication import Tap
 from yrep.errors import counted, listing, located
-from yrep.inputs.by_record import ByRecord, Spool, stored_by_record
+from yrep.inputs.by_record import ByRecord, Spool, needs_copy, stored_by_record
 from yrep.inputs.columns import Columns, spelt_like
 from yrep.inputs.draws import pair_draws
 from yrep.inputs.expansion import ExpandedColumns, check_size
@@ -140,10 +140,12 @@ def predictions_of(
     jobs: int | None = None,
     records: Ints | None = None,
     scored: bool = True,
+    passing: bool = True,
 ) -> tuple[Predictions, list[Tap]]:
     """The replicates can be read once the taps, if there are any, have seen every block of a run.
 
-    Without `scored`, only what the summaries and the PIT need is kept.
+    Without `scored`, only what the summaries and the PIT need is kept. With `passing`, a run reads every
+    replicate anyway, so a stored variable that must be copied is copied from that.
     """
     bare = replace(described(scope, spec, records), probabilities=reference.weights)
     taps: list[Tap] = []
@@ -155,7 +157,8 @@ def predictions_of(
             assert supply.leader and outcome.replicates
             draws = pair_draws(supply.leader, outcome.replicates, spec.draw_stride)[supply.chosen]
             positions = at if outcome.positions is None else outcome.positions[at]
-            return stored_by_record(outcome.replicates, draws, positions, jobs)
+            if not (passing and needs_copy(outcome.replicates, positions)):
+                return stored_by_record(outcome.replicates, draws, positions, jobs)
         spool = Spool(len(supply.chains), len(at))
         every = len(at) == scope.records.size and labels.counts_from(at, 0)
 

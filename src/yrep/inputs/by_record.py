@@ -191,8 +191,7 @@ def stored_by_record(
     store = variable.store
     draws, records = _unless_all(draws, variable.n_draws), _unless_all(records, variable.width)
     order = variable.draw_dims + variable.value_dims
-    is_view = isinstance(store, ArrayStore) and store.array.transpose(order).flags.c_contiguous
-    if is_view or math.prod(store.shape) * store.dtype.itemsize <= MAX_BAND_BYTES:
+    if _held_whole(variable):
         values = store.read(whole(store.shape)).transpose(order).reshape(variable.n_draws, variable.width)
         return InMemory(values, draws, records, variable.attrs)
     if records is None and (band := _direct_band(variable)):
@@ -200,6 +199,19 @@ def stored_by_record(
     if draws is None and records is None and store.chunks and variable.value_dims:
         return _spooled_by_chunk(variable, store.chunks, jobs)
     return _spooled(variable, np.arange(variable.n_draws) if draws is None else draws, records, jobs)
+
+
+def needs_copy(variable: Variable, records: Ints | None) -> bool:
+    """Whether `stored_by_record` would read all of it into a scratch file."""
+    return not _held_whole(variable) and not (
+        _unless_all(records, variable.width) is None and _direct_band(variable)
+    )
+
+
+def _held_whole(variable: Variable) -> bool:
+    store, order = variable.store, variable.draw_dims + variable.value_dims
+    is_view = isinstance(store, ArrayStore) and store.array.transpose(order).flags.c_contiguous
+    return is_view or math.prod(store.shape) * store.dtype.itemsize <= MAX_BAND_BYTES
 
 
 def _unless_all(positions: Ints | None, size: int) -> Ints | None:

@@ -202,7 +202,9 @@ class Leaving:
                 read_for(tap, reference, bound.for_one_pass(reference.supply))
         for scope in reference.scopes:
             if any(outcome.name == scope.outcome.name for outcome, _ in reference.saved):
-                predictions[scope.outcome.name], own = predictions_of(reference, scope, spec, settings.jobs)
+                predictions[scope.outcome.name], own = predictions_of(
+                    reference, scope, spec, settings.jobs, passing=False
+                )
                 taps += own
         if taps:
             once = replace(reference, supply=bound.for_one_pass(reference.supply))
