@@ -103,10 +103,7 @@ def record_ids(columns: Columns, spec: Spec) -> Array:
         parts = [part.coordinate[records.positions(i)] for i, part in enumerate(records.parts)]
     else:
         parts = [np.arange(records.size)]
-    ids, *others = map(labels.as_text, parts)
-    for other in others:
-        ids = np.strings.add(np.strings.add(ids, "/"), other)
-    return ids
+    return labels.joined(parts)
 
 
 def described(scope: OutcomeScope, spec: Spec, records: Ints | None = None) -> Predictions:
@@ -124,7 +121,7 @@ def described(scope: OutcomeScope, spec: Spec, records: Ints | None = None) -> P
     ids = record_ids(base, spec)[rows]
     if spec.weights:
         copies = np.arange(len(rows)) - np.searchsorted(rows, rows) + 1
-        ids = np.strings.add(np.strings.add(ids, "/"), copies.astype(str))
+        ids = labels.joined([ids, copies])
     if records is not None:
         first, last = np.searchsorted(own, records), np.searchsorted(own, records, "right")
         taken = np.repeat(last - np.cumsum(last - first), last - first) + np.arange((last - first).sum())

@@ -1,5 +1,6 @@
 """What a forecast is asked to do: the withheld records, cleared of leaks, with their units and blocks."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class Task:
         self.unverified += _ALWAYS_UNVERIFIED
         self.withheld = withheld
 
-    @property
+    @cached_property
     def units(self) -> Array:
         """The label of each record's withheld unit."""
         if self.timeline:
@@ -71,7 +72,7 @@ class Task:
         """For pointwise.csv."""
         return {"origin": self.timeline.origin, "step": self.timeline.steps} if self.timeline else {}
 
-    @property
+    @cached_property
     def blocks(self) -> Blocks | None:
         """Blocks that share a withheld unit are not independent, and so make one unit together."""
         joint, withheld = self.heldout.joint, self.withheld
