@@ -1,43 +1,44 @@
 """The group of commands."""
 
+from collections import UserDict
+from importlib import import_module
+from typing import Any
+
 import click
 
 import yrep
 from yrep_cli import options
-from yrep_cli.commands import (
-    bootstrap,
-    bounds,
-    classical,
-    compare,
-    convert,
-    fits,
-    heldout,
-    loo,
-    merge,
-    predictive,
-    report,
-    split,
-)
 from yrep_cli.streams import BAD_INPUT
 
-_MODULES = (
-    predictive,
-    fits,
-    heldout,
-    loo,
-    split,
-    compare,
-    classical,
-    bootstrap,
-    bounds,
-    report,
-    merge,
-    convert,
-)
+_MODULES = {
+    "bootstrap": "bootstrap",
+    "bounds": "bounds",
+    "compare": "compare",
+    "conditional": "classical",
+    "convert": "convert",
+    "fixed": "classical",
+    "heldout": "heldout",
+    "init": "fits",
+    "inspect": "fits",
+    "loo": "loo",
+    "merge": "merge",
+    "posterior": "predictive",
+    "prior": "predictive",
+    "report": "report",
+    "schema": "fits",
+    "split": "split",
+}
+
+
+class _Commands(UserDict[str, Any]):
+    """It holds each command's module, and loads only that of the command that is asked for."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(import_module(f"yrep_cli.commands.{self.data[name]}"), name)
 
 
 @click.group(
-    commands=[command for module in _MODULES for command in module.COMMANDS],
+    commands=_Commands(_MODULES),
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog=options.examples("yrep posterior sample_fits/newcomb.nc"),
 )

@@ -1,1 +1,1 @@
-"""Each module defines its commands, and lists them in COMMANDS."""
+"""The commands. `app.py` names the module of each."""

@@ -17,6 +17,3 @@ from yrep_cli.running import run_check
 def bootstrap(**given: Any) -> int:
     """Compare the data with simulated data sets, each one refitted."""
     return run_check(yrep.bootstrap, **given)
-
-
-COMMANDS = [bootstrap]

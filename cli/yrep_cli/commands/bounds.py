@@ -33,6 +33,3 @@ def bounds(fail_incompatible: bool, output_format: str | None, quiet: bool, **gi
     if apart and fail_incompatible and not quiet:
         say(f"Incompatible: {listing(apart)}")
     return GATE_TRIPPED if fail_incompatible and (apart or undecided) else 0
-
-
-COMMANDS = [bounds]

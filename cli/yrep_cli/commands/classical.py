@@ -31,6 +31,3 @@ def conditional(**given: Any) -> int:
     the replicates that are saved or drawn in a report.
     """
     return run_check(yrep.conditional, **given)
-
-
-COMMANDS = [fixed, conditional]

@@ -27,6 +27,3 @@ def compare(results: tuple[str, ...], out: str | None, output_format: str | None
     show(result, output_format, out, quiet)
     for note in () if quiet else result.fits[0].notes:
         say(f"Note: {note}")
-
-
-COMMANDS = [compare]

@@ -67,6 +67,3 @@ def _summary(done: "Conversion") -> list[str]:
     for note in done.notes:
         lines.append(f"Note: {note}.")
     return lines
-
-
-COMMANDS = [convert]

@@ -41,6 +41,3 @@ def init(**given: Any) -> None:
 def schema() -> None:
     """Print a JSON Schema of the spec, for editors."""
     write_data(json.dumps(yrep.schema(), indent=2) + "\n")
-
-
-COMMANDS = [inspect, init, schema]

@@ -22,6 +22,3 @@ from yrep_cli.running import run_check
 def heldout(**given: Any) -> int:
     """Check and score a forecast of withheld records."""
     return run_check(yrep.heldout, **given)
-
-
-COMMANDS = [heldout]

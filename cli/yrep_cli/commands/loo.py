@@ -31,5 +31,3 @@ def loo(**given: Any) -> int:
 
 # It compares no statistics.
 loo.params = [each for each in loo.params if each.name not in ("statistics", "fail_below", "save_replicates")]
-
-COMMANDS = [loo]

@@ -21,6 +21,3 @@ def merge(shards: tuple[str, ...], out: str | None, output_format: str | None, q
     result = yrep.merge(*shards, out=out, command=command_line())
     show(result, output_format, out, quiet)
     return exit_status(result, result.record["batch"]["options"].get("fail_below"), quiet)
-
-
-COMMANDS = [merge]

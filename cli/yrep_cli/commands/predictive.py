@@ -32,6 +32,3 @@ def posterior(**given: Any) -> int:
 def prior(**given: Any) -> int:
     """Compare the data with prior replicates, stored or simulated."""
     return run_check(yrep.prior, **given)
-
-
-COMMANDS = [posterior, prior]

@@ -44,6 +44,3 @@ def report(results: tuple[str, ...], quiet: bool, **given: Any) -> None:
             else []
         )
         say(f"Wrote {' and '.join(page + images) or 'nothing: these results have no figures'}")
-
-
-COMMANDS = [report]

@@ -41,6 +41,3 @@ def split(output_format: str | None, quiet: bool, **given: Any) -> None:
         write_data(made.table.formatted(output_format))
     for note in () if quiet else made.notes:
         say(f"Note: {note}")
-
-
-COMMANDS = [split]

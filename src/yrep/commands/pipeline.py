@@ -11,7 +11,6 @@ from yrep.checks.convergence import Convergence
 from yrep.checks.plan import Plan
 from yrep.checks.replication import Tap, replicate
 from yrep.inputs.finding import POSTERIOR, PRIOR
-from yrep.results.examples import Examples, keep_examples
 from yrep.results.result import FitResult, StatisticValues
 from yrep.spec.spec import Spec
 
@@ -46,7 +45,7 @@ def run_plan(
     if settings.fail_below is not None:
         comparison.check_gate(plan, n_rep, settings.fail_below)
     notes = [*reference.notes, *notes, *(convergence.notes if convergence else [])]
-    examples: list[Examples] = []
+    examples: Sequence[Any] = []
     by_record = None
     if settings.pointwise and check not in ("heldout", "loo"):
         from yrep.commands.pointwise import RecordByRecord
@@ -57,6 +56,8 @@ def run_plan(
         if advance := settings.advance:
             taps.append(Tap([], lambda block, _: advance(len(block) / n_rep)))
         if settings.keep_examples or settings.keep_all:
+            from yrep.results.examples import keep_examples
+
             examples, tap = keep_examples(reference, spec, settings.keep_all)
             taps.append(tap)
         if settings.replicates_path:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from yrep.checks.comparison import Row
 from yrep.checks.convergence import Convergence
 from yrep.errors import YrepError
 from yrep.language.arrays import Floats, Ints
-from yrep.results.examples import Examples
 from yrep.results.table import Table
+
+if TYPE_CHECKING:
+    from yrep.results.examples import Examples
 
 TABLES = ("pvalues", "scores", "pointwise", "calibration", "compare", "bounds")
 PVALUE_COLUMNS = {
@@ -67,7 +69,7 @@ class FitResult:
     convergence: Convergence | None
     # The rows that --fail-below stops at.
     tripped: Sequence[Row]
-    examples: Sequence[Examples]
+    examples: Sequence["Examples"]
     # The fit's rows of scores.csv, pointwise.csv and calibration.csv, by the stem of the file's name.
     tables: Mapping[str, Table] = field(default_factory=dict)
     # The probability of each replicate, where the possible data sets were enumerated.
