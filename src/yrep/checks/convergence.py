@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from statistics import NormalDist
 
 import numpy as np
 
@@ -128,6 +127,8 @@ def _normal_scores(ordered: Floats) -> Floats:
 @lru_cache(maxsize=4)
 def _scores_of_ranks(n: int) -> Floats:
     """Of the ranks 1, 1.5, 2 and so on."""
+    from statistics import NormalDist
+
     shares = (np.arange(2, 2 * n + 1) / 2 - 3 / 8) / (n + 1 / 4)
     return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))
 

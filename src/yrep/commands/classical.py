@@ -18,8 +18,6 @@ from yrep.inputs.finding import POSTERIOR, Finder
 from yrep.inputs.fit import open_fit
 from yrep.inputs.tables import Table
 from yrep.model.setting import Setting
-from yrep.references.classical.conditional import Conditional
-from yrep.references.classical.fixed import Fixed
 from yrep.references.classical.null import Null
 from yrep.references.supply import supply_for
 from yrep.references.verification.verifier import Verifier
@@ -33,6 +31,8 @@ def fixed(*fits: Any, **options: Unpack[Options]) -> Result:
     A name that they leave out takes its posterior mean in the fit, which makes the check a plug-in. Where the
     possible data sets are enumerated, `result.fits[0].weights` has the probability of each.
     """
+    from yrep.references.classical.fixed import Fixed
+
     return run(Command("fixed", partial(_checked, "fixed", Fixed)), fits or [None], options)
 
 
@@ -41,6 +41,8 @@ def conditional(*fits: Any, **options: Unpack[Options]) -> Result:
 
     Where the possible data sets are enumerated, `result.fits[0].weights` has the probability of each.
     """
+    from yrep.references.classical.conditional import Conditional
+
     return run(Command("conditional", partial(_checked, "conditional", Conditional)), fits or [None], options)
 
 

@@ -21,8 +21,9 @@ _TIME = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
+# Compiled on first use, which spares the start of a run that has no dates.
 _FORMS = [
-    re.compile(_WEEKDAY + date + _TIME, re.ASCII | re.IGNORECASE)
+    _WEEKDAY + date + _TIME
     for date in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
         r"(?P<day>\d\d?)([-/]|\. ?)(?P<month>\d\d?)\2(?P<year>\d{4})",
@@ -35,7 +36,7 @@ _FORMS = [
 ]
 _EITHER_ORDER = _FORMS[1:3]
 _MONTH_FORMS = [
-    re.compile(date + "(?P<day>)" + _TIME, re.ASCII | re.IGNORECASE)
+    date + "(?P<day>)" + _TIME
     for date in (r"(?P<year>\d{4})[-/M](?P<month>\d\d?)", r"(?P<month>\d\d?|[a-z]{3,9})[-/ ](?P<year>\d{4})")
 ]
 
@@ -53,7 +54,7 @@ def parse_dates(
     if all(map(_ISO.fullmatch, filter(None, cells))):
         return _from_iso(cells)
 
-    forms = _FORMS + _MONTH_FORMS * months
+    forms = [re.compile(form, re.ASCII | re.IGNORECASE) for form in _FORMS + _MONTH_FORMS * months]
     matches: dict[str, re.Match[str]] = {}
     for cell in filter(None, cells):
         if cell not in matches:
@@ -97,7 +98,7 @@ def _iso(match: re.Match[str], swap: bool) -> str:
     """The local time in ISO 8601; an unknown month becomes 00, which NumPy rejects."""
     day, month, hour = int(match["day"] or 1), match["month"], int(match["hour"] or 0)
     month = int(month) if month.isdigit() else _MONTHS.get(month.lower(), 0)
-    if swap and match.re in _EITHER_ORDER:
+    if swap and match.re.pattern in _EITHER_ORDER:
         day, month = month, day
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"].upper() == "PM")
