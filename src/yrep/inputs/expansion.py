@@ -24,7 +24,8 @@ class ExpandedColumns(Columns):
         self.base, self.rows = base, rows
         self._population = population if isinstance(population, Table) else None
         self.n_population = population if isinstance(population, int) else population.n_rows
-        self.records = Records.of((Axis("expanded_record", len(rows) + self.n_population),))
+        axis = Axis("expanded_record", len(rows) + self.n_population)
+        self.records = replace(Records.of((axis,)), n_population=self.n_population)
         self._found = {}
 
     def names(self) -> list[str]:

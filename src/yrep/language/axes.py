@@ -48,6 +48,8 @@ class Records(Axis):
     """The dimensions of an outcome, flattened in C order."""
 
     parts: tuple[Axis, ...] = ()
+    # So many of the last are the population before selection, which only replicates have.
+    n_population: int = 0
 
     @classmethod
     def of(cls, parts: tuple[Axis, ...]) -> "Records":
