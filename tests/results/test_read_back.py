@@ -62,8 +62,8 @@ def test_results_are_read_as_they_were_written(written):
 
 def test_a_checkpoint_loses_nothing(written):
     for fit in written[0].fits:
-        again = unpack(pack(fit))
-        assert pack(again) == pack(fit)
+        again = unpack(bytearray().join(pack(fit)))
+        assert list(pack(again)) == list(pack(fit))
         assert (again.rows, again.convergence) == (fit.rows, fit.convergence)
         np.testing.assert_equal(asdict(again.examples[0]), asdict(fit.examples[0]))
 

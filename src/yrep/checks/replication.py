@@ -1,6 +1,7 @@
 """Running a plan over all the replicates of a reference."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -11,8 +12,9 @@ import numpy as np
 from yrep.checks.plan import Plan
 from yrep.checks.remote_blocks import on_cluster
 from yrep.engine import blocks as sizing
+from yrep.engine.resources import reserved
 from yrep.engine.threads import map_blocks
-from yrep.errors import YrepError
+from yrep.errors import YrepError, counted
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.program import Program
@@ -22,6 +24,8 @@ from yrep.references.supply import Supply
 MAX_STATISTIC_VALUES = 1_000_000_000
 # Hours of work for the simplest model.
 MAX_REPLICATED_VALUES = 1_000_000_000_000
+# A row of the p-value table, with its text.
+ROW_BYTES = 3000
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,9 @@ def _evaluate(program: Program, supply: Supply, block: range) -> list[Array]:
     return program.run(supply.block(block.start, block.stop, program.inputs))
 
 
-def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
-    reference = plan.reference
-    supply = reference.supply
+def room_for(plan: Plan) -> AbstractContextManager[None]:
+    """Refuses a plan that is too large. Inside, threads share the memory that its results leave."""
+    supply = plan.reference.supply
     n_rep = len(supply.chains)
     if n_rep * plan.n_rows > MAX_STATISTIC_VALUES:
         raise YrepError(
@@ -63,6 +67,25 @@ def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
             f"{n_rep} replicates of {plan.width} values are more than the limit of {MAX_REPLICATED_VALUES}",
             "Lower --n-rep, or use fewer records.",
         )
+    n_kept = plan.n_rows + sum(each.rows.stop - each.rows.start for each in plan.by_draw)
+    return reserved(
+        8 * n_rep * n_kept + ROW_BYTES * plan.n_rows,
+        # The leanest model holds about half of what a thread is allowed.
+        sizing.thread_bytes(plan.width, 0) // 2 + supply.band[1],
+        f"{counted(plan.n_rows, 'row')} and {counted(n_rep, 'replicate')}",
+        "use fewer groups or a lower --n-rep",
+    )
+
+
+def replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
+    with room_for(plan):
+        return _replicate(plan, jobs, taps)
+
+
+def _replicate(plan: Plan, jobs: int | None, taps: Sequence[Tap]) -> Replication:
+    reference = plan.reference
+    supply = reference.supply
+    n_rep = len(supply.chains)
     terms = [*plan.outputs, *(reference.replicated(term) for tap in taps for term in tap.terms)]
     program = Program(terms)
     supply.prepare(program.inputs)

@@ -79,5 +79,5 @@ def resources_of(options: Options) -> Iterator[None]:
             from yrep.engine.cluster import connected
 
             cluster = stack.enter_context(connected(address, max_memory))
-        with using(Resources(options.get("jobs"), max_memory, cluster)):
+        with using(Resources(options.get("jobs"), max_memory, cluster, enforced=bool(max_memory))):
             yield

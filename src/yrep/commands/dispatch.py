@@ -4,9 +4,11 @@ import gc
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from yrep.checks.replication import ROW_BYTES
 from yrep.commands.fit_task import FitTask, Item
 from yrep.engine.resources import current
 from yrep.engine.workers import attempts, here, n_processes
@@ -14,6 +16,7 @@ from yrep.errors import RunError, WriteError, YrepError
 from yrep.inputs.fit import fit_name
 from yrep.results.fingerprints import check_unchanged
 from yrep.results.parts import Part
+from yrep.results.result import FitResult
 
 # What a check holds besides its interpreter: blocks, and up to twice the file, inflated.
 _LEAST_BYTES, _MOST_BYTES = 20_000_000, 300_000_000
@@ -39,24 +42,43 @@ def check_all(
         finished = attempts(partial(_tidily, task), items, max(1, processes))
     else:
         finished = here(partial(task, advance=advance if progress else None), items)
+    keep = _keeper(len(items)) if len(items) > 1 else None
     with closing(finished):
         for at, outcome in finished:
-            part = (
-                outcome if isinstance(outcome, Part) else Part(items[at].position, _failure(outcome, n_fits))
-            )
-            if isinstance(error := part.outcome, YrepError):
+            item = items[at]
+            if isinstance(outcome, Exception):
+                outcome = Part(item.position, _failure(outcome, n_fits))
+            if isinstance(error := outcome.outcome, YrepError):
                 # With a shared input changed, no fit can be trusted.
                 check_unchanged(task.stamps)
                 if n_fits > 1:
-                    _locate(error, items[at].source)
-                if path := items[at].replicates:
-                    path.unlink(missing_ok=True)
-            yield part
+                    _locate(error, item.source)
+                if item.replicates:
+                    item.replicates.unlink(missing_ok=True)
+            elif keep and outcome.outcome:
+                outcome = replace(outcome, outcome=keep(outcome.outcome))
+            yield outcome
             if n_fits > 1:
                 gc.collect(0)
             n_done, within = n_done + 1, 0
             if progress:
                 progress(n_done / len(items))
+
+
+def _keeper(n_fits: int) -> Callable[[FitResult], FitResult]:
+    """Of a batch's results, the arrays go to a scratch file, and the rows must fit in memory."""
+    from yrep.results.shelf import Shelf
+
+    shelf, n_kept, n_rows = Shelf(n_fits), 0, 0
+
+    def keep(result: FitResult) -> FitResult:
+        nonlocal n_kept, n_rows
+        n_kept, n_rows = n_kept + 1, n_rows + len(result.rows)
+        what = f"the {n_rows} rows of the first {n_kept} of {n_fits} fits"
+        current().require(ROW_BYTES * n_rows, what, "use fewer groups, or check fewer fits at a time")
+        return shelf.lighter(result)
+
+    return keep
 
 
 def _tidily(task: FitTask, item: Item) -> Part:

@@ -9,13 +9,12 @@ from typing import Any
 
 from yrep.checks.remote_blocks import rebuilt_by
 from yrep.commands.command import Command
-from yrep.commands.identity import digest
 from yrep.commands.pipeline import Settings
-from yrep.engine.resources import current
+from yrep.engine.resources import OverBudget, current
 from yrep.errors import RunError, YrepError
 from yrep.inputs.fit import fit_name
 from yrep.inputs.tables import Table, read_table
-from yrep.results.fingerprints import Stamp, check_unchanged, fingerprint, paths_among, stamp
+from yrep.results.fingerprints import Stamp, check_unchanged, digest, fingerprint, paths_among, stamp
 from yrep.results.parts import Part
 from yrep.results.result import FitResult
 from yrep.spec.spec import Spec
@@ -87,7 +86,7 @@ class FitTask:
         except Exception as error:
             # Any error at all can come of a file that is half written.
             check_unchanged(stamps, self.on_cluster)
-            if not isinstance(error, YrepError) or isinstance(error, RunError):
+            if not isinstance(error, YrepError) or isinstance(error, RunError | OverBudget):
                 raise
             return Part(item.position, error, found)
         check_unchanged(stamps, self.on_cluster)

@@ -1,13 +1,12 @@
 """Digests of all that a fit's result depends on, by which a run resumes and shards are matched."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from yrep.commands.command import Command, Options
-from yrep.results.fingerprints import Fingerprint, paths_among
+from yrep.results.fingerprints import Fingerprint, digest, paths_among
 from yrep.spec.code import holders
 from yrep.spec.spec import Spec
 
@@ -15,10 +14,6 @@ from yrep.spec.spec import Spec
 _IMMATERIAL = Options.__annotations__.keys() - {"save_replicates", "pointwise", "fail_below"}
 # Libraries that change no result.
 _BYSTANDERS = ("distributed", "matplotlib")
-
-
-def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:32]
 
 
 def material_options(options: Options) -> dict[str, Any]:

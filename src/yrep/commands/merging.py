@@ -37,7 +37,7 @@ def merge(
     protected = [Path(name, RUN_FILE) for name in names]
     files = sorted({name for record in records for name in record["files"]})
     with nullcontext() if out is None else result_folder(Path(out), protected, files) as folder:
-        shelf = Shelf()
+        shelf = Shelf(first["batch"]["n_fits"])
         batches = [read_batch(name, shelf) for name in names]
         if [(each.id, each.shard) for each in batches] != [_identity(record) for record in records]:
             raise YrepError("another run replaced a shard while it was read", "Try again.")

@@ -9,7 +9,7 @@ from typing import Any
 from yrep.checks import comparison
 from yrep.checks.convergence import Convergence
 from yrep.checks.plan import Plan
-from yrep.checks.replication import Tap, replicate
+from yrep.checks.replication import Tap, replicate, room_for
 from yrep.inputs.finding import POSTERIOR, PRIOR
 from yrep.results.result import FitResult, StatisticValues
 from yrep.spec.spec import Spec
@@ -63,7 +63,8 @@ def run_plan(
         if settings.replicates_path:
             taps.append(stack.enter_context(_replicates_file(settings.replicates_path, plan, check)))
         replication = replicate(plan, settings.jobs, taps)
-    rows = comparison.p_value_rows(plan, replication, settings.jobs)
+    with room_for(plan):
+        rows = comparison.p_value_rows(plan, replication, settings.jobs)
     for row in rows:
         row["notes"] += [*reference.outcome_notes.get(row["variable"], []), *notes]
         row |= {"fit": fit, "check": check, "reference": reference.label}

@@ -13,7 +13,7 @@ from yrep.commands.fit_task import FitTask, Item
 from yrep.errors import YrepError
 from yrep.inputs.fit import fit_name
 from yrep.results.checkpoints import Checkpoints, duplicate
-from yrep.results.fingerprints import Stamp, check_unchanged, fingerprint, paths_among
+from yrep.results.fingerprints import Stamp, check_unchanged, digest, fingerprint, paths_among
 from yrep.results.folder import result_folder
 from yrep.results.parts import Batch, Part, replicates_name, result_of
 from yrep.results.provenance import circumstances
@@ -43,7 +43,7 @@ def run_recorded(
         problem = f"{'--resume' if resume else '--shard'} cannot tell later whether {unknown} is the same"
         raise YrepError(problem, "Save it to a file, and give the path.")
     key = None if unknown else identity.run_key(command, setting, given, inputs)
-    batch = replace(batch, id=key and identity.digest(key, [fit_name(each) for each in fits]), options=given)
+    batch = replace(batch, id=key and digest(key, [fit_name(each) for each in fits]), options=given)
 
     saves = items if options.get("save_replicates") else []
     names = {item.position: replicates_name(item.position, len(fits)) for item in saves}
@@ -51,8 +51,8 @@ def run_recorded(
     with result_folder(out, [*paths_among(fits), *shared], expected) as folder:
         paths = {position: folder.staging / name for position, name in names.items()}
         items = [replace(item, replicates=paths.get(item.position)) for item in items]
-        checkpoints, shelf = Checkpoints(folder.out, folder.home), Shelf()
-        earlier = _earlier(folder.out, checkpoints, shelf) if resume else {}
+        checkpoints = Checkpoints(folder.out, folder.home)
+        earlier = _earlier(folder.out, checkpoints, Shelf(len(fits))) if resume else {}
         task = replace(task, recorded=True, run_key=key, known=frozenset(earlier))
         parts = []
         with closing(check_all(task, items, len(fits), options.get("progress"))) as finished:
@@ -63,10 +63,8 @@ def run_recorded(
                     part = replace(part, outcome=done.outcome)
                     if path and done.replicates:
                         duplicate(done.replicates, path)
-                elif isinstance(part.outcome, FitResult):
-                    if part.key and len(fits) > 1:
-                        checkpoints.keep(part.key, part.outcome, path if path and path.exists() else None)
-                    part = replace(part, outcome=shelf.lighter(part.outcome))
+                elif isinstance(part.outcome, FitResult) and part.key and len(fits) > 1:
+                    checkpoints.keep(part.key, part.outcome, path if path and path.exists() else None)
                 parts.append(part)
         batch = replace(batch, parts=sorted(parts, key=lambda part: part.position))
         result = result_of(batch, command.name, command.combine, spec)

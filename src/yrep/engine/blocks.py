@@ -2,7 +2,7 @@
 
 import math
 
-from yrep.engine.resources import current
+from yrep.engine.resources import PROCESS_BYTES, current
 
 BLOCK_VALUES = 1 << 18
 # The share of the budget that all threads together may hold. The rest is for the interpreter and the data.
@@ -27,9 +27,14 @@ def available_cores() -> int:
     return resources.jobs or min(resources.cores, MAX_DEFAULT_JOBS)
 
 
+def thread_bytes(width: int, band_bytes: int) -> int:
+    return band_bytes + _BLOCKS_ALIVE * 8 * max(width, BLOCK_VALUES)
+
+
 def default_jobs(width: int, band_bytes: int) -> int:
-    for_each = band_bytes + _BLOCKS_ALIVE * 8 * max(width, BLOCK_VALUES)
-    return max(1, min(available_cores(), int(_THREADS_SHARE * current().memory) // for_each))
+    memory = current().memory
+    room = min(int(_THREADS_SHARE * memory), memory - PROCESS_BYTES)
+    return max(1, min(available_cores(), room // thread_bytes(width, band_bytes)))
 
 
 def run_length(blocks: list[range], band_height: int, jobs: int) -> int:

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from yrep.engine.machine import ONE_BLAS_THREAD
 from yrep.engine.resources import Resources, using
+from yrep.engine.workers import answer
 from yrep.errors import NotLoaded, YrepError
 
 # These run threads of their own, which Python cannot see and a forked child would wait for.
@@ -52,14 +53,6 @@ def packed(value: Any) -> bytes:
     import cloudpickle
 
     return bytes(cloudpickle.dumps(value))
-
-
-def answer(function: Callable[[Any], Any], item: Any) -> Any:
-    """The result, or the exception in its place."""
-    try:
-        return function(item)
-    except Exception as error:
-        return error
 
 
 class Worker:
@@ -175,6 +168,7 @@ def _serve(channel: Connection, lifeline: int, load: Callable[[], Any]) -> NoRet
                     reply = _sendable(answer(lambda each: function(pickle.loads(each)), item))
                     _flush()
                     channel.send_bytes(reply)
+                    del reply
                 except (EOFError, OSError):
                     _unwind()
 

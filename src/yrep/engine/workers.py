@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
-from yrep.engine.resources import PROCESS_BYTES, current
+from yrep.engine.resources import PROCESS_BYTES, OverBudget, current
 from yrep.errors import NotLoaded
 
 T = TypeVar("T")
@@ -56,17 +56,29 @@ def attempts(
         from yrep.engine.pool import on_processes
 
         finished = on_processes(function, items, processes, resources.share(jobs, processes))
-    with closing(finished or here(function, items)) as outcomes:
-        for at, outcome in outcomes:
-            is_stuck = isinstance(outcome, NotLoaded) and not resources.cluster
-            yield at, next(here(function, [items[at]]))[1] if is_stuck else outcome
+    if not finished:
+        yield from here(function, items)
+        return
+    # What a worker cannot load, or has no room for, runs here once the workers have gone.
+    left = []
+    with closing(finished):
+        for at, outcome in finished:
+            if isinstance(outcome, NotLoaded | OverBudget) and not resources.cluster:
+                left.append(at)
+            else:
+                yield at, outcome
+            del outcome
+    for at in sorted(left):
+        yield at, answer(function, items[at])
 
 
 def here(function: Callable[[T], R], items: Sequence[T]) -> Generator[tuple[int, R | Exception], None, None]:
-    for at, item in enumerate(items):
-        outcome: R | Exception
-        try:
-            outcome = function(item)
-        except Exception as error:
-            outcome = error
-        yield at, outcome
+    return ((at, answer(function, item)) for at, item in enumerate(items))
+
+
+def answer(function: Callable[[T], R], item: T) -> R | Exception:
+    """The result, or the exception in its place."""
+    try:
+        return function(item)
+    except Exception as error:
+        return error

@@ -30,9 +30,13 @@ class Checkpoints:
             self._folder.mkdir(exist_ok=True)
             if replicates:
                 duplicate(replicates, self._folder / f"{key}.nc")
-            packed = pack((result, replicates and checksum(replicates)))
             # The CRC shows a file that was cut short, so it needs neither a rename nor a sync.
-            (self._folder / f"{key}.fit").write_bytes(packed + _crc(packed))
+            crc = 0
+            with (self._folder / f"{key}.fit").open("wb") as file:
+                for piece in pack((result, replicates and checksum(replicates))):
+                    crc = zlib.crc32(piece, crc)
+                    file.write(piece)
+                file.write(crc.to_bytes(4))
 
     def listed(self) -> set[str]:
         return {path.stem for folder in self._folders for path in folder.glob("*.fit")}
@@ -41,8 +45,10 @@ class Checkpoints:
         """With the place of its replicates."""
         for folder in self._folders:
             with suppress(OSError, ValueError, TypeError, LookupError, YrepError):
-                content = (folder / f"{key}.fit").read_bytes()
-                if content[-4:] == _crc(content[:-4]):
+                content = bytearray((path := folder / f"{key}.fit").stat().st_size)
+                with path.open("rb") as file:
+                    file.readinto(content)
+                if content[-4:] == zlib.crc32(memoryview(content)[:-4]).to_bytes(4):
                     result, saved = unpack(content)
                     replicates = folder / f"{key}.nc"
                     if saved in (None, checksum(replicates)):
@@ -56,10 +62,6 @@ class Checkpoints:
                     if _NAME.fullmatch(path.name) and path.stem not in but:
                         path.unlink()
                 folder.rmdir()
-
-
-def _crc(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(4)
 
 
 def duplicate(source: Path, target: Path) -> None:

@@ -1,6 +1,6 @@
 """Telling whether a file is the same: by content between runs, and by its stamp during one."""
 
-import hashlib
+import json
 import os
 import stat
 from collections.abc import Iterable
@@ -18,7 +18,16 @@ Fingerprint = dict[str, Any]
 Stamp = tuple[int, int] | None
 
 
+def digest(*values: Any) -> str:
+    # It loads OpenSSL, which a run without --out does not need.
+    import hashlib
+
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:32]
+
+
 def fingerprint(path: Path) -> Fingerprint:
+    import hashlib
+
     if (found := stamp(path)) is None:
         return {"path": str(path)}
     size, modified = found
@@ -26,11 +35,11 @@ def fingerprint(path: Path) -> Fingerprint:
     with unreadable(path), path.open("rb") as file:
         if size <= _WHOLE_BYTES:
             return record | {"sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-        digest = hashlib.sha256()
+        sampled = hashlib.sha256()
         for i in range(_SAMPLES):
             file.seek(i * (size - _SAMPLE_BYTES) // (_SAMPLES - 1))
-            digest.update(file.read(_SAMPLE_BYTES))
-    return record | {"sha256_sampled": digest.hexdigest(), "modified_ns": modified}
+            sampled.update(file.read(_SAMPLE_BYTES))
+    return record | {"sha256_sampled": sampled.hexdigest(), "modified_ns": modified}
 
 
 def checksum(path: Path) -> str:

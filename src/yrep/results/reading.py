@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import accumulate, groupby, islice, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,10 @@ from yrep.results.hdf5_groups import stored_file
 from yrep.results.parts import Batch
 from yrep.results.result import TABLES, FitResult, Result, StatisticValues
 from yrep.results.shelf import Shelf
-from yrep.results.statistics_file import STATISTICS
+from yrep.results.statistics_file import STATISTICS, StoredStatistics
 from yrep.results.table import FORMAT_VERSION, Table
 
 _OWN_KEYS = ("fit", "reference", "n_rep", "records", "convergence", "notes")
-_ARRAYS = ("n_draws", "observed", "observed_by_draw", "replicated")
 _DAMAGE = (
     OSError,
     ValueError,
@@ -41,7 +41,7 @@ _DAMAGE = (
 def read_result(folder: str | os.PathLike[str]) -> Result:
     """The results that a command wrote to `folder` with --out."""
     with _reading(folder) as record:
-        return _read(Path(folder), record, Shelf())
+        return _read(Path(folder), record, Shelf(len(record["fits"])))
 
 
 def read_batch(folder: str | os.PathLike[str], shelf: Shelf) -> Batch:
@@ -101,7 +101,7 @@ def _read(folder: Path, record: dict[str, Any], shelf: Shelf) -> Result:
         groups = (root.group(f"examples_{i + 1}") for i in range(n_groups) if root)
         owners = (root.group(f"examples_{i + 1}").getncattr("fit") for i in range(n_groups) if root)
         layouts = record.get("layout") or _layouts_by_name(record["fits"], tables, owners)
-        arrays = {name: root[name] for name in _ARRAYS} if root else {}
+        arrays = StoredStatistics(root) if root else None
         spans = {name: _spans(name, len(table), layouts) for name, table in tables.items()}
         pvalues = tables.pop("pvalues", None)
         fits = []
@@ -157,29 +157,23 @@ def _layouts_by_name(entries: Sequence[Any], tables: Mapping[str, Table], owners
     ]
 
 
-def _statistics(arrays: Any, pvalues: Table, span: range, entry: Mapping[str, Any]) -> list[StatisticValues]:
-    if not span:
-        return []
-    place = slice(span.start, span.stop)
-    n_draws, fixed = arrays["n_draws"][place], arrays["observed"][place]
-    by_draw, replicated = (
-        arrays[name][place, : n_draws.max()].T for name in ("observed_by_draw", "replicated")
-    )
-    rows = [{**row, "notes": _notes(row["note"], entry["notes"])} for row in pvalues[place]]
-    result = []
-    for (variable, name), together in groupby(
-        range(len(rows)), lambda at: (rows[at]["variable"], rows[at]["statistic"])
-    ):
-        at = list(together)
-        own, draws = slice(at[0], at[-1] + 1), slice(n_draws[at[0]])
-        observed = fixed[None, own] if np.isnan(by_draw[:, own]).all() else by_draw[draws, own].copy()
-        grouped = any(row["group"] for row in rows[own])
-        result.append(StatisticValues(variable, name, rows[own], grouped, observed, replicated[draws, own]))
+def _statistics(stored: Any, pvalues: Table, span: range, entry: Mapping[str, Any]) -> list[StatisticValues]:
+    rows = pvalues[span.start : span.stop]
+    for row in rows:
+        row["notes"] = _notes(row["note"], entry["notes"])
+    result, start = [], span.start
+    for (variable, name), together in groupby(rows, itemgetter("variable", "statistic")):
+        own = list(together)
+        grouped = any(row["group"] for row in own)
+        result.append(StatisticValues(variable, name, own, grouped, *stored.read(start, len(own))))
+        start += len(own)
     return result
 
 
 def _notes(note: str, of_fit: Sequence[str]) -> list[str]:
     """The fit's notes come last, and may have a semicolon of their own."""
+    if not note:
+        return []
     shared = list(of_fit) if note.endswith("; ".join(of_fit)) else []
     own = note.removesuffix("; ".join(shared)).removesuffix("; ")
     return [*filter(None, own.split("; ")), *shared]

@@ -4,9 +4,9 @@ import csv
 import io
 import json
 import math
-import re
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,30 +17,19 @@ FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 8192
 _SHOWN_ROWS, _END_ROWS = 60, 10
 
-# Text with none of these is neither quoted nor a formula.
-_NEEDS_CARE = re.compile(r'[-+=@"\t\r\n]')
 # The columns of any table that hold labels, however much one looks like a number.
 _TEXT = {
-    "fit",
-    "check",
-    "reference",
-    "variable",
-    "statistic",
-    "group",
-    "note",
-    "score",
-    "scope",
-    "unit",
-    "better",
+    *("fit", "check", "reference", "variable", "statistic", "group", "note", "score", "scope", "unit"),
+    *("better", "id", "fold", "origin", "name", "record", "verdict"),
 }
-_TEXT |= {"id", "fold", "origin", "name", "record", "verdict"}
 
 
 class Table(Sequence[Mapping[str, Any]]):
     """Rows as mappings from column names to text, numbers, or None for an empty cell."""
 
     def __init__(self, columns: Sequence[str], rows: Sequence[Mapping[str, Any]] = ()) -> None:
-        self._cells = {name: [row.get(name) for row in rows] for name in columns}
+        cells = list(chain.from_iterable(map(row.get, columns) for row in rows))
+        self._cells: dict[str, list[Any]] = {name: cells[i :: len(columns)] for i, name in enumerate(columns)}
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Any]) -> "Table":
@@ -79,8 +68,14 @@ class Table(Sequence[Mapping[str, Any]]):
     def __getitem__(self, index: Any) -> Any:
         at = range(len(self))[index]
         if isinstance(at, range):
-            return [self[i] for i in at]
+            return list(self._rows([cells[index] for cells in self._cells.values()]))
         return {name: cells[at] for name, cells in self._cells.items()}
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._rows(list(self._cells.values()))
+
+    def _rows(self, columns: Sequence[list[Any]]) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self._cells, cells, strict=True)) for cells in zip(*columns, strict=True))
 
     def __repr__(self) -> str:
         if len(self) <= _SHOWN_ROWS:
@@ -89,37 +84,67 @@ class Table(Sequence[Mapping[str, Any]]):
 
     def to_csv(self, separator: str = ",") -> str:
         """Numbers keep every digit."""
-        lines = [separator.join(_csv_cells(self.columns, separator))]
-        for start in range(0, len(self), _ROWS_AT_ONCE):
-            part = (
-                _csv_cells(cells[start : start + _ROWS_AT_ONCE], separator) for cells in self._cells.values()
-            )
-            lines.append("\n".join(map(separator.join, zip(*part, strict=True))))
-        return "\n".join([*lines, ""])
+        return self._csv if separator == "," else self._delimited(separator)
+
+    @cached_property
+    def _csv(self) -> str:
+        """The main table is both saved and printed."""
+        return self._delimited(",")
+
+    def _delimited(self, separator: str) -> str:
+        quoted = partial(_quoted, separator)
+        lines = self._lines(self.columns, separator.join, quoted, str, "")
+        return "\n".join([separator.join(map(quoted, self.columns)), *lines, ""])
 
     @classmethod
     def from_csv(cls, text: str) -> "Table":
         """What `to_csv` wrote of a table of results. Raises ValueError for anything else."""
-        header, *rows = csv.reader(io.StringIO(text, newline=""))
-        columns = zip(header, *rows, strict=True)
-        return cls.of_columns(
-            {name: list(map(unguarded if name in _TEXT else _number, cells)) for name, *cells in columns}
-        )
+        rows = csv.reader(io.StringIO(text, newline=""))
+        (header,) = islice(rows, 1)
+        table = cls(header)
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            for (name, cells), texts in zip(table._cells.items(), zip(*some, strict=True), strict=True):
+                cells += _converted(texts, unguarded if name in _TEXT else _number)
+        return table
 
     def to_json(self) -> str:
         """JSON has no infinity, so that becomes the text "inf" or "-inf"."""
-        rows = (
-            {name: str(cell) if cell in (math.inf, -math.inf) else cell for name, cell in row.items()}
-            for row in self
-        )
-        return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
+        text = json.JSONEncoder(ensure_ascii=False).encode
+        row = "{" + ", ".join(text(name).replace("%", "%%") + ": %s" for name in self.columns) + "}"
+        lines = ",\n".join(self._lines(self.columns, row.__mod__, text, _json_number, "null", ",\n"))
+        return f"[\n{lines}\n]\n"
 
     def to_markdown(self) -> str:
         """Six significant digits, and no column that is empty throughout."""
         used = self._used()
         rule = [":--" if name in _TEXT else "--:" for name in used]
-        lines = [used, rule, *([_markdown(row[name]) for name in used] for row in self)]
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        lines = self._lines(used, _markdown_row, as_markdown, _rounded, "")
+        return "\n".join([_markdown_row(used), _markdown_row(rule), *lines, ""])
+
+    def _lines(
+        self,
+        names: Sequence[str],
+        row: Callable[[Any], str],
+        text: Callable[[str], str],
+        number: Callable[[Any], str],
+        empty: str,
+        between: str = "\n",
+    ) -> Iterator[str]:
+        """Runs of rows. They are written a column at a time, which is several times faster than by cell."""
+
+        def written(cell: Any) -> str:
+            return empty if cell is None else text(cell) if isinstance(cell, str) else number(cell)
+
+        def column(cells: list[Any]) -> list[str]:
+            kinds = set(map(type, cells))
+            if len(kinds - {type(None)}) > 1:
+                # 1 equals 1.0, but is written otherwise.
+                return list(map(written, cells))
+            return _converted(cells, number if kinds <= {int, float} else written)
+
+        for start in range(0, len(self) if names else 0, _ROWS_AT_ONCE):
+            columns = (column(self._cells[name][start : start + _ROWS_AT_ONCE]) for name in names)
+            yield between.join(map(row, zip(*columns, strict=True)))
 
     def _used(self) -> list[str]:
         return [name for name, cells in self._cells.items() if any(cell not in (None, "") for cell in cells)]
@@ -165,28 +190,31 @@ def _as_cells(values: Any) -> Any:
     return values if values == values else None
 
 
-def _csv_cells(cells: list[Any], separator: str) -> list[str]:
-    """A whole column at a time, which is several times faster than the csv module with a call for each cell."""
-    types = set(map(type, cells))
-    if types <= {float, int, type(None)}:
-        return ["" if cell is None else repr(cell) for cell in cells]
-    if types == {str} and not _NEEDS_CARE.search("".join(cells).replace(separator, '"')):
-        return cells
+def _converted(cells: Sequence[Any], convert: Callable[[Any], Any]) -> list[Any]:
+    """Most columns have few distinct cells, and each of those is converted once."""
+    distinct = set(cells)
+    if 2 * len(distinct) > len(cells):
+        return list(map(convert, cells))
+    # 0.0 equals -0.0.
+    known = {cell: convert(cell) for cell in distinct if cell != 0}
+    return [known[cell] if cell in known else convert(cell) for cell in cells]
 
-    @lru_cache(maxsize=None, typed=True)
-    def written(cell: Any) -> str:
-        if not isinstance(cell, str):
-            return "" if cell is None else str(cell)
-        text = guarded(cell)
-        return (
-            '"' + text.replace('"', '""') + '"' if any(mark in text for mark in f'"\r\n{separator}') else text
-        )
 
-    return list(map(written, cells))
+def _quoted(separator: str, label: str) -> str:
+    text = guarded(label)
+    if separator in text or '"' in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _number(cell: str) -> float | None:
     return (int if cell.lstrip("-").isdecimal() else float)(cell) if cell else None
+
+
+def _json_number(cell: Any) -> str:
+    if not isinstance(cell, float):
+        return json.dumps(cell)
+    return str(cell) if math.isfinite(cell) else "null" if math.isnan(cell) else f'"{cell}"'
 
 
 def _rounded(cell: Any) -> str:
@@ -200,5 +228,5 @@ def _html(cell: Any) -> str:
     return html.escape(_rounded(cell)).replace("$", "<span>$</span>")
 
 
-def _markdown(cell: Any) -> str:
-    return as_markdown(cell) if isinstance(cell, str) else _rounded(cell)
+def _markdown_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
