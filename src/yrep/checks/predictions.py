@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -47,20 +48,31 @@ class Predictions:
     selective: bool = False
     # The probability of each replicate, where they are every possible data set.
     probabilities: Floats | None = None
+    # The records that get no score or PIT even if they have a value, as at the start of a series.
+    unscored: Mask | bool = False
 
     @property
     def variable(self) -> str:
         return self.scope.outcome.name
 
     @property
+    def missing(self) -> Mask:
+        return np.zeros(len(self.records), bool) if self.observed is None else np.isnan(self.observed)
+
+    @cached_property
     def present(self) -> Mask:
-        return np.ones(len(self.records), bool) if self.observed is None else ~np.isnan(self.observed)
+        """The records that are checked."""
+        return ~(self.missing | self.unscored)
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        return self.scope.spec.steps(self.variable)
 
     @property
     def categories(self) -> Categories | None:
         """What its labels or its family say of the outcome, if they say that it is not a quantity."""
         levels = self.scope.outcome.levels
-        reported = any(step.kind == "report" for step in steps_of(self.scope))
+        reported = any(step.kind == "report" for step in self.steps)
         family = law.name if not reported and (law := law_of(self.scope)) else ""
         if family == "bernoulli" or (levels and len(levels) <= 2):
             return "binary"
@@ -79,10 +91,6 @@ class Predictions:
     def named(self, which: Mask) -> str:
         """Some records, for a message."""
         return f"{counted(int(which.sum()), 'record')} of `{self.variable}` ({listing(self.ids[which])})"
-
-
-def steps_of(scope: OutcomeScope) -> Sequence[Step]:
-    return scope.spec.steps(scope.outcome.name)
 
 
 def law_of(scope: OutcomeScope) -> "Law | None":
@@ -170,7 +178,7 @@ def predictions_of(
     if scope.selected is not None or scope.event_seen is not None:
         from yrep.checks.incomplete_records import incomplete_records
 
-        recorded, uncensored, censored = incomplete_records(reference, scope, steps_of(scope))
+        recorded, uncensored, censored = incomplete_records(reference, scope, bare.steps)
         censored = None if censored is None else censored[bare.records]
         bare = replace(bare, censored=censored, selective=scope.selected is not None)
     return replace(

@@ -8,7 +8,7 @@ import numpy as np
 
 from yrep.checks.convergence import diagnose
 from yrep.checks.plan import Plan
-from yrep.checks.predictions import Predictions, described, predictions_of, steps_of
+from yrep.checks.predictions import Predictions, described, predictions_of
 from yrep.commands.pipeline import Settings, run_plan
 from yrep.commands.scored import pointwise_table, scored_tables
 from yrep.commands.single_fit import CONVERGENCE_VALUES
@@ -140,7 +140,7 @@ def _replicated(
 
 def _with_scores(spec: Spec, predictions: Predictions) -> Spec:
     """Under censoring by `event`, only the log score is free of the censoring's own distribution."""
-    if not any("event" in step.expressions for step in steps_of(predictions.scope)):
+    if not any("event" in step.expressions for step in predictions.steps):
         return spec
     others = [score.name for score in asked_scores(spec) if score.name != "log"]
     if others and len(predictions.ids) < _LEAST_CENSORED_SET:

@@ -5,7 +5,7 @@ import numpy as np
 from yrep.checks.calibration import CALIBRATION_COLUMNS, calibration_rows
 from yrep.checks.dependence import independent_units, series_starts
 from yrep.checks.pointwise import summarised
-from yrep.checks.predictions import Predictions, predictions_of, steps_of
+from yrep.checks.predictions import Predictions, predictions_of
 from yrep.checks.replication import Tap
 from yrep.errors import counted
 from yrep.language.arrays import Mask
@@ -60,7 +60,9 @@ class RecordByRecord:
     def _notes(self, predictions: Predictions) -> list[str]:
         estimated = self._check == "bootstrap" or "plug-in" in self._reference.label
         notes = [caution] if (caution := _ESTIMATED if estimated else _CAUTIONS.get(self._check)) else []
-        if n_missing := int((~predictions.present).sum()):
+        if predictions.scope.weights is not None:
+            notes.append("a model would give each record of a row its own replicates")
+        if n_missing := int(predictions.missing.sum()):
             notes.append(f"no PIT for {counted(n_missing, 'missing outcome')}")
         return notes
 
@@ -68,6 +70,6 @@ class RecordByRecord:
 def _copied(predictions: Predictions, same_in_every_draw: Mask) -> Mask:
     """The records that start a series. In stored replicates of continuous values, only those are constant."""
     scope, observed = predictions.scope, predictions.observed
-    if observed is None or not scope.outcome.replicates or steps_of(scope):
+    if observed is None or not scope.outcome.replicates or predictions.steps:
         return series_starts(scope)[predictions.records]
     return np.asarray(same_in_every_draw & (observed != np.round(observed)))
