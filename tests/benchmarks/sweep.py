@@ -85,7 +85,7 @@ def main():
                     kinds.setdefault(case.name.split()[0], []).append((ours, peer))
                 if found or options.all:
                     times = f"{1e3 * ours:8.1f} ms, peer {1e3 * peer:8.1f} ms"
-                    print(f"{case.name:32}{label:12}{times}  {', '.join(found)}", flush=True)
+                    print(f"{case.name:36}{label:12}{times}  {', '.join(found)}", flush=True)
         except Exception as error:
             error.add_note(f"In the case `{case.name}`.")
             raise

@@ -1,35 +1,20 @@
 """From a parsed expression to a term: names are resolved and functions looked up."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
 
 from yrep.errors import YrepError, suggestion
-from yrep.language import binning, elementwise, lags, vectors
+from yrep.language import binning, centring, elementwise, lags, vectors
 from yrep.language.indexing import subscript
 from yrep.language.reducing import Reducer
 from yrep.language.reductions import REDUCTIONS
 from yrep.language.registry import Function, Signature
 from yrep.language.scope import Scope
 from yrep.language.syntax import Call, Expression, Index, Items, Literal, Name, Node, WholeAxis
-from yrep.language.terms import Term, constant, numeric
+from yrep.language.terms import Term, constant
 
 
 def _of_model(name: str, summary: str) -> Function:
     return Function(Signature(f"{name}(y)"), summary, lambda scope, y: scope.of_model(name, y))
-
-
-def _standardized(scaled: bool, scope: Scope, x: Term, trained: Callable[[], Term] | None = None) -> Term:
-    if not x.constant or not x.axes:
-        raise YrepError(
-            "only a column can be centred", "Write y - mean(y) for values that change with the draw."
-        )
-    x = numeric(x)
-    source = numeric(trained()) if trained else x
-    centred = x.value - np.nanmean(source.value, axis=1)
-    return replace(x, value=centred / np.nanstd(source.value, axis=1) if scaled else centred, single=False)
 
 
 FUNCTIONS = [
@@ -37,10 +22,7 @@ FUNCTIONS = [
     *lags.FUNCTIONS,
     *binning.FUNCTIONS,
     *vectors.FUNCTIONS,
-    Function(Signature("center(x)"), "A column minus its mean.", partial(_standardized, False), True),
-    Function(
-        Signature("standardize(x)"), "`center(x) / std(x)`, as in Bambi.", partial(_standardized, True), True
-    ),
+    *centring.FUNCTIONS,
     _of_model("expected", "With a model: each record's mean at the draw, before any recording step."),
     _of_model("variance", "Likewise, its variance."),
     _of_model(

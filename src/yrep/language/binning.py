@@ -7,34 +7,67 @@ from itertools import pairwise
 import numpy as np
 
 from yrep.errors import YrepError
-from yrep.language.arrays import Array, Floats, Mask
+from yrep.language.alignment import onto
+from yrep.language.arrays import Array, Floats
+from yrep.language.counts import observed_counts
+from yrep.language.elementwise import with_rank
 from yrep.language.registry import Function, Signature
+from yrep.language.sample import has_nan, interpolate
 from yrep.language.scope import Scope
-from yrep.language.terms import Term, computed, fixed_integer, numeric
+from yrep.language.terms import Term, computed, constant, fixed_integer, numeric
 
 MAX_BINS = 100_000
-EdgeRule = Callable[[Floats, int], Floats]
+# Up to so many, a comparison with each edge is quicker than a search.
+_FEW_EDGES = 60
+# From (draws, values), NaN where they do not count, their weights and a number of bins, to (draws, edges).
+EdgeRule = Callable[[Floats, Floats | None, int], Floats]
 
 
-def _equal_widths(values: Floats, n_bins: int) -> Floats:
-    return np.linspace(values.min(), values.max(), n_bins + 1)
+def _equal_widths(values: Floats, weights: Floats | None, n_bins: int) -> Floats:
+    low, high = (ufunc.reduce(values, axis=1, keepdims=True) for ufunc in (np.fmin, np.fmax))
+    return np.hstack([low + np.arange(n_bins) * ((high - low) / n_bins), high])
 
 
-def _equal_counts(values: Floats, n_bins: int) -> Floats:
-    return np.quantile(values, np.linspace(0, 1, n_bins + 1))
+def _equal_counts(values: Floats, weights: Floats | None, n_bins: int) -> Floats:
+    """Quantiles as NumPy's, but at ranks that no rounding can move past a record."""
+    ordered, counted = np.sort(values, axis=1), ~np.isnan(values)
+    total = np.count_nonzero(counted, axis=1) if weights is None else (counted * weights).sum(axis=1)
+    low, rest = np.divmod(np.maximum(total[:, None] - 1, 0) * np.arange(n_bins + 1), n_bins)
+    ranks = np.hstack([low, low + (rest > 0)])
+    if weights is not None:
+        reached = np.cumsum(weights[np.argsort(values, axis=1)], axis=1)
+        ranks = np.minimum([*map(partial(np.searchsorted, side="right"), reached, ranks)], len(weights) - 1)
+    below, above = np.hsplit(np.take_along_axis(ordered, ranks, axis=1), 2)
+    return interpolate(below, above, rest / n_bins)
+
+
+def _edges(values: Floats, counted: Array, weights: Floats | None, rule: EdgeRule, n_bins: int) -> Floats:
+    usable = np.isfinite(values) & counted
+    rows = (values if usable.all() else np.where(usable, values, np.nan)).reshape(len(usable), -1)
+    return np.nan_to_num(rule(rows, None if weights is None else weights.ravel(), n_bins))
 
 
 def _codes(values: Floats, inner_edges: Array) -> Floats:
-    return np.where(np.isnan(values), np.nan, np.searchsorted(inner_edges, values))
+    """The edges are the same for every draw, or a row for each."""
+    edges = np.atleast_2d(inner_edges)
+    rows = values.reshape(len(values), -1)
+    rows = np.broadcast_to(rows, (max(len(rows), len(edges)), rows.shape[1]))
+    if edges.shape[1] <= _FEW_EDGES:
+        codes: Array = np.zeros(rows.shape, np.uint8)
+        for edge in edges.T:
+            codes += (rows > edge[:, None]).view(np.uint8)
+    elif len(edges) == 1:
+        codes = np.searchsorted(edges[0], rows)
+    else:
+        codes = np.array([*map(np.searchsorted, edges, rows)])
+    codes = np.where(np.isnan(rows), np.nan, codes) if rows.size and has_nan(rows) else codes.astype(float)
+    return codes.reshape(len(rows), *values.shape[1:])
 
 
-def _edges(values: Floats, valid: Mask | None, rule: EdgeRule, n_bins: int) -> Floats:
-    usable = values[np.isfinite(values) & (True if valid is None else valid[0])]
-    return rule(usable, n_bins) if usable.size else np.zeros(n_bins + 1)
-
-
-def _codes_by_draw(values: Floats, valid: Mask | None, rule: EdgeRule, n_bins: int) -> Floats:
-    return np.stack([_codes(row, _edges(row, valid, rule, n_bins)[1:-1]) for row in values])
+def _codes_by_draw(
+    edges_of: Callable[[Floats, Array], Floats], counted: Array, values: Floats, selected: Array
+) -> Floats:
+    return _codes(values, edges_of(values, counted & (with_rank(selected, values.ndim) == 1))[:, 1:-1])
 
 
 def _intervals(edges: Floats, dates: bool) -> list[str]:
@@ -52,28 +85,33 @@ def _cut(
     rule: EdgeRule, scope: Scope, x: Term, bins: Term, trained: Callable[[], Term] | None = None
 ) -> Term:
     dates, values = x.kind == "date", numeric(x)
+    binned = partial(computed, axes=x.axes, valid=x.valid, smooth=False)
     if bins.axes and rule is _equal_widths:
         edges = _given_edges(bins, dates)
         levels = _intervals(edges, dates)
         inner = edges[1:-1].astype(np.float32) if x.single else edges[1:-1]
-        function = partial(_codes, inner_edges=inner)
-    else:
-        n_bins = fixed_integer(bins, "the number of bins", least=1)
-        if n_bins > MAX_BINS:
-            raise YrepError(f"{n_bins} bins are more than the limit of {MAX_BINS}", "Use fewer.")
-        if x.constant:
-            source = numeric(trained()) if trained else values
-            edges = _edges(source.value[0], source.valid, rule, n_bins)
-            levels = _intervals(edges, dates)
-            levels[0] = "[" + levels[0][1:]
-            function = partial(_codes, inner_edges=edges[1:-1])
-        else:
-            levels = [f"bin {i + 1}" for i in range(n_bins)]
-            function = partial(_codes_by_draw, valid=x.valid, rule=rule, n_bins=n_bins)
-    pointwise = "cut" if function.func is _codes else ""
-    return computed(
-        function, [values], x.axes, valid=x.valid, smooth=False, levels=tuple(levels), pointwise=pointwise
-    )
+        return binned(partial(_codes, inner_edges=inner), [values], levels=tuple(levels), pointwise="cut")
+
+    n_bins = fixed_integer(bins, "the number of bins", least=1)
+    if n_bins > MAX_BINS:
+        raise YrepError(f"{n_bins} bins are more than the limit of {MAX_BINS}", "Use fewer.")
+    learnt = bool(trained) and x.constant
+    source = numeric(trained()) if trained and learnt else values
+    weights = None if learnt else observed_counts(scope, x.axes, "the bins")
+    counted = np.ones(1, bool) if source.valid is None else source.valid
+    if selected := not x.constant and scope.selected and onto(scope.selected, x.axes):
+        weights = None
+    elif weights is not None:
+        counted = counted & (weights > 0)
+    edges_of = partial(_edges, weights=weights, rule=rule, n_bins=n_bins)
+    if not x.constant:
+        function = partial(_codes_by_draw, edges_of, counted)
+        levels = [f"bin {i + 1}" for i in range(n_bins)]
+        return binned(function, [values, selected or constant(True)], levels=tuple(levels))
+    edges = edges_of(source.value, counted)[0]
+    levels = _intervals(edges, dates)
+    levels[0] = "[" + levels[0][1:]
+    return binned(partial(_codes, inner_edges=edges[1:-1]), [values], levels=tuple(levels), pointwise="cut")
 
 
 def _given_edges(bins: Term, dates: bool) -> Floats:

@@ -13,7 +13,6 @@ from yrep.language.alignment import align
 from yrep.language.arrays import Array, Ints
 from yrep.language.axes import Axes, size
 from yrep.language.registry import Function, entry
-from yrep.language.rows import reduced
 from yrep.language.scope import Scope
 from yrep.language.terms import Kind, Term, all_valid, computed, constant, fixed_integer, gather, numeric
 
@@ -60,7 +59,11 @@ def _arithmetic(function: Callable[..., Array], scope: Scope, *, smooth: bool = 
 
 
 def _power(base: Array, exponent: Array) -> Array:
-    return np.square(base) if exponent.size == 1 and exponent.item() == 2 else np.power(base, exponent)
+    # pow takes a hundred times as long as a product where the base is negative.
+    if exponent.size != 1 or (whole := exponent.item()) not in (2, 3, 4):
+        return np.asarray(np.power(base, exponent))
+    square = np.square(base)
+    return square if whole == 2 else np.multiply(square, base if whole == 3 else square, out=square)
 
 
 def undecided(result: Array, *operands: Array) -> Array:
@@ -164,7 +167,7 @@ def both(scope: Scope, a: Term, b: Term) -> Term:
 
 
 def _choose(c: Array, a: Array, b: Array) -> Array:
-    chosen = np.where(c == 1, a, b)
+    chosen = np.where(c if c.dtype == bool else c == 1, a, b)
     return np.where(np.isnan(c), "", chosen) if chosen.dtype.kind == "U" else undecided(chosen, c)
 
 
@@ -200,25 +203,13 @@ def _inv_logit(x: Array) -> Array:
 
 
 def _softplus(x: Array) -> Array:
-    return np.asarray(np.logaddexp(0, x))
+    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 
 
 def _special(name: str, x: Array) -> Array:
     import scipy.special
 
     return np.asarray(getattr(scipy.special, name)(x))
-
-
-def _softmax_values(x: Array) -> Array:
-    weights = np.exp(x - reduced(np.maximum, x))
-    return np.asarray(weights / reduced(np.add, weights))
-
-
-def _softmax(scope: Scope, x: Term) -> Term:
-    if not x.axes:
-        raise YrepError("softmax is given one number", "Give it a vector, as in softmax([0, a, b]).")
-    valid = None if x.valid is None else np.broadcast_to(x.valid.all(-1, keepdims=True), x.valid.shape)
-    return computed(_softmax_values, [numeric(x)], x.axes, valid=valid, pointwise="function")
 
 
 def _calendar(field: str, dates: Array) -> Array:
@@ -288,7 +279,6 @@ FUNCTIONS = [
     _smooth("inv_probit(x)", "Standard normal distribution function.", partial(_special, "ndtr")),
     _smooth("erf(x)", "Error function.", partial(_special, "erf")),
     _smooth("lgamma(x)", "Logarithm of the gamma function.", partial(_special, "gammaln")),
-    entry("softmax(x)", "`exp(x)`, scaled to sum to 1 along its last dimension.", _softmax),
     _smooth("sin(x)", "Sine, of radians.", np.sin),
     _smooth("cos(x)", "Cosine.", np.cos),
     _smooth("tan(x)", "Tangent.", np.tan),

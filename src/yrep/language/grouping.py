@@ -8,7 +8,7 @@ import numpy as np
 
 from yrep.errors import YrepError
 from yrep.language import labels
-from yrep.language.arrays import Array, Floats
+from yrep.language.arrays import Array
 from yrep.language.axes import Axis, Groups
 from yrep.language.terms import Term, computed
 
@@ -23,25 +23,21 @@ def groups_of(keys: Sequence[Term], name: str, members: Axis) -> tuple[Groups, T
     if not fixed and np.prod(sizes, dtype=float) > MAX_GROUPS:
         raise YrepError(f"by= makes more than {MAX_GROUPS} groups", "Use fewer keys or bins.")
     if fixed:
-        members_codes = np.zeros(members.size, np.intp)
-        for size, code in zip(sizes, codes, strict=True):
-            _, first, members_codes = np.unique(
-                members_codes * size + code.value[0], return_index=True, return_inverse=True
-            )
-        chosen = [code.value[0][first] for code in codes]
+        members_codes = labels.row_codes([code.value[0] for code in codes])
+        member = np.empty(members_codes.max(initial=-1) + 1, np.intp)
+        member[members_codes] = np.arange(members.size)
+        chosen = [code.value[0][member] for code in codes]
         combined = computed(lambda *_: members_codes[None], codes, (members,), "internal")
     else:
         chosen = list(np.unravel_index(np.arange(np.prod(sizes)), sizes))
         combined = computed(partial(_combine, sizes), codes, (members,), "internal", smooth=False)
-    names = levels[0][chosen[0]]
-    for each, at in zip(levels[1:], chosen[1:], strict=True):
-        names = np.strings.add(np.strings.add(labels.as_text(names), "/"), labels.as_text(each[at]))
+    parts = [each[at] for each, at in zip(levels, chosen, strict=True)]
+    names = labels.joined(parts) if len(parts) > 1 else parts[0]
     return Groups(name, len(names), names, members, members_codes if fixed else None, len(keys)), combined
 
 
-def _combine(sizes: list[int], *codes: Array) -> Floats:
-    combined = np.zeros(1)
-    for size, code in zip(sizes, codes, strict=True):
+def _combine(sizes: list[int], combined: Array, *codes: Array) -> Array:
+    for size, code in zip(sizes[1:], codes, strict=True):
         combined = combined * size + code
     return combined
 

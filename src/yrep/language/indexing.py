@@ -1,4 +1,4 @@
-"""Positions, labels and look-ups in square brackets, and the matrix product."""
+"""Positions, labels and look-ups in square brackets."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from yrep.language import labels
 from yrep.language.alignment import align
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.axes import Axis, Groups
+from yrep.language.counts import check_all_there
 from yrep.language.elementwise import apply
 from yrep.language.scope import IndexBase, Scope
 from yrep.language.terms import Term, all_valid, computed, fixed_integer, gather, numeric
@@ -32,6 +33,8 @@ def subscript(scope: Scope, base: Term, indices: Sequence[Term | None]) -> Term:
     given = [i for i, index in enumerate(padded) if index is not None]
     if not given:
         return base
+    if not base.constant:
+        check_all_there(scope, tuple(axes[i] for i in given), "this index", "Choose records with where=.")
     positions = [positions_along(index, axes[i], scope.index_base) for i, index in enumerate(padded) if index]
     index_axes, positions = align(positions, scope.records)
     start = apply(scope, partial(_offset, [strides[i] for i in given]), positions, "internal", smooth=False)

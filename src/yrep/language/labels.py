@@ -32,9 +32,9 @@ def as_text(values: Array) -> Array:
 
 def factorize(values: Array, *, sort: bool = True) -> tuple[Array, Ints]:
     """The distinct values, sorted or as first met, and the position of each value among them."""
-    levels, first, codes = np.unique(values, return_index=True, return_inverse=True)
     if sort:
-        return levels, codes
+        return np.unique(values, return_inverse=True)
+    levels, first, codes = np.unique(values, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return levels[order], np.argsort(order)[codes]
 
@@ -62,10 +62,10 @@ def connected(*codes: Ints) -> Ints:
 
 def row_codes(columns: Sequence[Array], n_rows: int | None = None) -> Ints:
     """The rank of each row's combination of values. `n_rows` is needed only if there may be no column."""
-    codes = np.zeros(len(columns[0]) if n_rows is None else n_rows, np.intp)
-    for column in columns:
-        codes = factorize(codes * len(codes) + factorize(column)[1])[1]
-    return codes
+    if not len(columns):
+        return np.zeros(n_rows or 0, np.intp)
+    codes = (factorize(column)[1] for column in columns)
+    return reduce(lambda a, b: factorize(a * len(a) + b)[1], codes)
 
 
 def joined(columns: Sequence[Array]) -> Array:

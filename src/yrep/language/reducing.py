@@ -12,6 +12,7 @@ from yrep.language import axes as axis_tools
 from yrep.language.alignment import flattened
 from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.axes import Axes, Axis, Groups
+from yrep.language.counts import check_one_set, record_of_each
 from yrep.language.elementwise import both, condition
 from yrep.language.grouping import groups_of
 from yrep.language.neighbours import neighbours_of
@@ -52,6 +53,7 @@ class Reducer:
                 f"{reduction.signature.name} is given a single number",
                 "Give it a value for each record or group.",
             )
+        check_one_set(self.scope, axes, f"this {reduction.signature.name}")
         values, keys = flat[: len(names)], flat[len(flat) - len(by) :]
         if by and (axis, *by) not in self._groups:
             made, member_codes = groups_of(keys, by_name, axis)
@@ -61,7 +63,7 @@ class Reducer:
             self._groups[axis, *by] = replace(made, by_label=not are_positions), member_codes
         groups, codes = self._groups[axis, *by] if by else (None, constant([0], (Axis("", 1),)))
 
-        weights, present = self._of_records(axis, axes)
+        weights, present = self._of_records(axis, axes, any(v.uses("outcome") for v in values))
         valid = all_valid(
             [np.ones(axis.size, bool), present, *(t.valid[0] for t in flat if t.valid is not None)]
         )
@@ -102,16 +104,26 @@ class Reducer:
             self._samples[key] = computed(Sample.arranged, [flat, segments], (), "internal")
         return self._samples[key]
 
-    def _of_records(self, axis: Axis, axes: Axes) -> tuple[Floats | None, Mask | None]:
+    def _of_records(self, axis: Axis, axes: Axes, of_outcome: bool) -> tuple[Floats | None, Mask | None]:
         """The weights and presence of the records, for values that have a record each."""
         weights, present = self.scope.weights, self.scope.present
         if axis is self.scope.records or (weights is None and present is None):
             return weights, present
-        index = None if isinstance(axis, Groups) else axis_tools.locate((self.scope.records,), axes)
-        if index is None:
+        if (index := record_of_each(self.scope, axes)) is not None:
+            index = index.ravel()
+            return None if weights is None else weights[index], None if present is None else present[index]
+        if weights is None or not of_outcome or isinstance(axis, Groups):
             return None, None
-        index = np.broadcast_to(index, axis_tools.shape(axes)).ravel()
-        return None if weights is None else weights[index], None if present is None else present[index]
+        # A slice of an outcome of several dimensions, such as y[:, 0].
+        if (element := axis_tools.locate(axes, (self.scope.records,))) is None:
+            return None, None
+        own = Groups("", axis.size, codes=np.broadcast_to(element, weights.shape)).constant_within(weights)
+        if own is None:
+            raise YrepError(
+                f"the weights differ within an element of {axis_tools.describe(axes)}",
+                "Reduce over the records, and choose among them with where=.",
+            )
+        return own, None
 
     def _options(
         self, reduction: Reduction, given: dict[str, Term], axis: Axis, weighted: bool
@@ -150,11 +162,10 @@ def _decided(selection: Term) -> Term:
     """A record with a missing predictor is not selected; a NaN in a draw makes that draw undefined."""
     if not selection.constant or selection.value.dtype == bool:
         return selection
-    undecided = counted(int(np.isnan(selection.value).sum()), "record")
     decided = replace(selection, value=selection.value == 1, lookup=None)
-    return (
-        decided.noting(f"where= leaves out {undecided} with missing data") if undecided[0] != "0" else decided
-    )
+    if n_missing := int(np.isnan(selection.value).sum()):
+        return decided.noting(f"where= leaves out {counted(n_missing, 'record')} with missing data")
+    return decided
 
 
 def _run(kernel: partial[Array], names: list[str], least: int, grouped: bool, *samples: Sample) -> Floats:

@@ -6,15 +6,18 @@ import numpy as np
 
 from yrep.language.arrays import Array, Floats, Ints, Mask
 
-_SHORT = 7
+_SHORTEST, _SHORT = 7, 100
 _ALL_BUT_SIGN = np.int64(2**63 - 1)
 
 
 def reduced(operation: np.ufunc, values: Array) -> Array:
     """Keeps the axis. NumPy starts a loop for each row, which for a short one costs more than its work."""
-    if not 1 < values.shape[-1] <= _SHORT:
+    width = values.shape[-1]
+    if not (1 < width <= _SHORT and values.size):
         return np.asarray(operation.reduce(values, axis=-1, keepdims=True))
-    return np.asarray(reduce(operation, np.moveaxis(values[..., None], -2, 0)))
+    if width <= _SHORTEST:
+        return np.asarray(reduce(operation, np.moveaxis(values[..., None], -2, 0)))
+    return operation.reduceat(values.ravel(), np.arange(0, values.size, width)).reshape(*values.shape[:-1], 1)
 
 
 def ranked(values: Floats, later: Mask | None = None) -> tuple[Floats, Ints]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.once import once
+from yrep.language.rows import reduced
 from yrep.language.segments import Segments
 
 _SAMPLED = 251
@@ -101,7 +102,7 @@ class Sample:
         # NumPy selects one rank with vector instructions, but several, as np.median asks for, without.
         parted = np.partition(self.values, k, axis=1)
         low = parted[:, k : k + 1]
-        return low, parted[:, k + 1 :].min(axis=1, keepdims=True) if following else low
+        return low, reduced(np.minimum, parted[:, k + 1 :]) if following else low
 
     def nth(self, rank: int) -> Floats:
         """From 0; the largest value of a run that is too short."""

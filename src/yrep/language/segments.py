@@ -5,10 +5,33 @@ import numpy as np
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.axes import is_identity
 from yrep.language.once import once
-from yrep.language.rows import ranked
+from yrep.language.rows import ranked, reduced
 from yrep.language.scope import Ordering
 
 _LONG_ROW = 5000
+# Up to so many, a pass for each group is quicker than a sort.
+_FEW_GROUPS = 5
+
+
+def _by_run(codes: Array, keep: Mask, n_groups: int) -> tuple[Ints, Ints]:
+    """The flat places that are kept, by draw and then by group; and how many each group of each draw has."""
+    n_draws, width = shape = np.broadcast_shapes(codes.shape, keep.shape)
+    if n_groups > _FEW_GROUPS:
+        runs = np.arange(0, n_draws * n_groups, n_groups, dtype=np.min_scalar_type(n_draws * n_groups))
+        run = np.broadcast_to(codes + runs[:, None], shape).ravel()
+        kept = None if keep.all() else np.flatnonzero(np.broadcast_to(keep, shape))
+        run = run if kept is None else run[kept]
+        order = np.argsort(run, kind="stable")
+        return order if kept is None else kept[order], np.bincount(run, minlength=n_draws * n_groups)
+    members = keep[:, None]
+    if n_groups > 1:
+        members = members & (codes[:, None] == np.arange(n_groups, dtype=codes.dtype)[:, None])
+    index = np.flatnonzero(np.broadcast_to(members, (n_draws, n_groups, width)))
+    run = np.arange(n_draws * n_groups + 1)
+    sizes = np.diff(np.searchsorted(index, width * run))
+    if n_groups > 1:
+        index -= np.repeat(width * (run - run // n_groups)[:-1], sizes)
+    return index, sizes
 
 
 class Segments:
@@ -30,35 +53,18 @@ class Segments:
         """`codes` and `selected` have one row or one for each draw, and are NaN where undecided."""
         self.n_groups, self.width = n_groups, len(valid)
         self.n_draws = max(len(codes), len(selected))
-        shape = (self.n_draws, self.width)
         self.undecided = np.zeros(self.n_draws, bool)
         keep = selected if selected.dtype == bool else selected == 1
         if selected.dtype != bool:
             self.undecided |= (np.isnan(selected) & valid).any(axis=1)
-        if codes.dtype.kind == "f":
-            self.undecided |= (np.isnan(codes) & keep & valid).any(axis=1)
-            keep, codes = keep & ~np.isnan(codes), np.nan_to_num(codes).astype(np.intp)
-
-        # An ordered reduction must see the gaps that missing records leave.
-        keep = np.broadcast_to(keep if ordering else keep & valid, shape)
+        if codes.dtype.kind == "f" and (unknown := np.isnan(codes)).any():
+            self.undecided |= (unknown & keep & valid).any(axis=1)
+            keep, codes = keep & ~unknown, np.where(unknown, 0, codes)
+        codes = codes.astype(np.min_scalar_type(n_groups))
         if ordering:
-            index = (ordering.order + self.width * np.arange(self.n_draws)[:, None])[keep[:, ordering.order]]
+            index, sizes = self._in_order(codes, keep, valid, ordering)
         else:
-            index = np.flatnonzero(keep)
-        if n_groups == 1 and not ordering:
-            sizes = np.count_nonzero(keep, axis=1)
-        else:
-            run = np.broadcast_to(codes + n_groups * np.arange(self.n_draws)[:, None], shape).ravel()[index]
-            order = np.argsort(run.astype(np.min_scalar_type(n_groups * self.n_draws)), kind="stable")
-            index, run = index[order], run[order]
-            if ordering:
-                series = ordering.series[index % self.width]
-                breaks = np.diff(run, prepend=-1).astype(bool) | np.diff(series, prepend=-1).astype(bool)
-                present = valid[index % self.width]
-                self.position = (np.arange(len(index)) + self.width * np.cumsum(breaks))[present]
-                self.series_starts = np.diff(np.cumsum(breaks)[present], prepend=-1).astype(bool)
-                index, run = index[present], run[present]
-            sizes = np.bincount(run, minlength=n_groups * self.n_draws)
+            index, sizes = _by_run(codes, keep & valid, n_groups)
 
         self.index = index
         self._in_place = self.n_draws == 1 and is_identity(index, self.width)
@@ -71,6 +77,19 @@ class Segments:
         self.n: Floats = self.sizes[None].astype(float) if self.weights is None else self.add(self.weights)
         self._fewest = float(self.n.min(initial=np.inf))
         self._complete = len(self.filled) == len(sizes) and not self.undecided.any()
+
+    def _in_order(self, codes: Array, keep: Mask, valid: Mask, ordering: Ordering) -> tuple[Ints, Ints]:
+        """An ordered reduction must see the gaps that missing records leave."""
+        codes, keep = (np.broadcast_to(a, (len(a), self.width))[:, ordering.order] for a in (codes, keep))
+        places, sizes = _by_run(codes, keep, self.n_groups)
+        run, rank = np.repeat(np.arange(len(sizes)), sizes), places % self.width
+        element = ordering.order[rank]
+        series = ordering.series[element]
+        stretch = np.cumsum(np.diff(run, prepend=-1).astype(bool) | np.diff(series, prepend=-1).astype(bool))
+        present = valid[element]
+        self.position = (np.arange(len(places)) + self.width * stretch)[present]
+        self.series_starts = np.diff(stretch[present], prepend=-1).astype(bool)
+        return (places - rank + element)[present], np.bincount(run[present], minlength=len(sizes))
 
     def arrange(self, values: Array) -> Array:
         if self._in_place:
@@ -89,7 +108,7 @@ class Segments:
 
     def reduce(self, operation: np.ufunc, values: Array) -> Array:
         if len(self.sizes) == 1:
-            return np.asarray(operation.reduce(values, axis=1, keepdims=True))
+            return reduced(operation, values)
         # Along an axis of a matrix, reduceat would keep the GIL.
         height = len(values)
         if height not in self._flat_starts:

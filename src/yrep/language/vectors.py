@@ -10,10 +10,14 @@ from yrep.language import axes as axis_tools
 from yrep.language.alignment import align
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.axes import Axes, Axis, Groups, Records
+from yrep.language.counts import check_one_each
 from yrep.language.elementwise import apply, broadcast, with_rank
 from yrep.language.registry import entry
+from yrep.language.rows import reduced
 from yrep.language.scope import Scope
 from yrep.language.terms import Term, all_valid, computed, gather, numeric
+
+MAX_DIAGONAL_CELLS = 25_000_000
 
 
 def _new_axis(size: int, beside: Axes) -> Axis:
@@ -61,6 +65,8 @@ def matrix_product(scope: Scope, a: Term, b: Term) -> Term:
     if any(term.valid is not None and not term.valid.all() for term in (a, b)):
         raise YrepError("@ would sum over values that are missing", "Write the sum out, as in a * x + b * z.")
     inner = left[-1]
+    for side in (inner, right[0]):
+        check_one_each(scope, (side,), "@", "Write the sum as a reduction, as in sum(x * y).")
     order = np.arange(inner.size)
     if not (inner.numbered or right[0].numbered or isinstance(inner, Groups)) or inner.name == right[0].name:
         order = axis_tools.match_labels(right[0], inner)
@@ -86,6 +92,26 @@ def _needs(x: Term, ndim: int, function: str) -> Term:
     return numeric(x)
 
 
+def _softmax_values(x: Array, length: int) -> Array:
+    rows = x.reshape(len(x), -1, length)
+    weights = np.exp(rows - reduced(np.maximum, rows))
+    return np.asarray(weights / reduced(np.add, weights)).reshape(x.shape)
+
+
+def _softmax(scope: Scope, x: Term) -> Term:
+    if not (parts := axis_tools.unflattened(x.axes)):
+        raise YrepError("softmax is given one number", "Give it a vector, as in softmax([0, a, b]).")
+    remedy = "Write exp(x) / sum(exp(x))."
+    check_one_each(scope, parts[-1:], "softmax", remedy)
+    length, valid = parts[-1].size, x.valid
+    if valid is not None:
+        valid = np.repeat(valid.reshape(-1, length).all(axis=1), length).reshape(valid.shape)
+        if not valid.any():
+            raise YrepError("softmax would sum over values that are missing", remedy)
+    function, across = partial(_softmax_values, length=length), isinstance(x.axes[-1], Records)
+    return computed(function, [numeric(x)], x.axes, valid=valid, pointwise="" if across else "function")
+
+
 def _transpose(scope: Scope, m: Term) -> Term:
     m = _needs(m, 2, "transpose")
     index = np.arange(axis_tools.size(m.axes)).reshape(axis_tools.shape(m.axes)).swapaxes(-1, -2)
@@ -94,6 +120,12 @@ def _transpose(scope: Scope, m: Term) -> Term:
 
 def _diag(scope: Scope, v: Term) -> Term:
     v = _needs(v, 1, "diag")
+    if axis_tools.size(v.axes) * v.axes[-1].size > MAX_DIAGONAL_CELLS:
+        raise YrepError(
+            f"diag of values over {axis_tools.describe(v.axes)} has more cells than the limit of "
+            f"{MAX_DIAGONAL_CELLS}",
+            "Multiply element by element instead, as in v * x.",
+        )
     identity = np.eye(v.axes[-1].size)
     return computed(
         lambda values: values[..., None] * identity, [v], (*v.axes, _new_axis(len(identity), v.axes))
@@ -132,6 +164,7 @@ def _prepend(scope: Scope, a: Term, v: Term) -> Term:
 
 
 FUNCTIONS = [
+    entry("softmax(x)", "`exp(x)`, scaled to sum to 1 along its last dimension.", _softmax),
     entry("transpose(m)", "A matrix with its rows and columns exchanged.", _transpose),
     entry("diag(v)", "The diagonal matrix of a vector.", _diag),
     entry("cholesky(m)", "The lower Cholesky factor; NaN unless positive definite.", _cholesky),

@@ -83,13 +83,34 @@ PEERS = {
 }
 
 
+def in_bins(y, codes, n_bins):
+    return np.column_stack([(y * (codes == k)).sum(axis=1) / (codes == k).sum(axis=1) for k in range(n_bins)])
+
+
+def in_quartiles(y, x):
+    edges = np.quantile(y, [0.25, 0.5, 0.75], axis=1, keepdims=True)
+    return in_bins(y, (y > edges).sum(axis=0), 4)
+
+
+COMPOUNDS = {
+    "mean(y, where=y > -1)": lambda y, x: y.mean(axis=1, where=y > -1),
+    "median(y, where=y > -1)": lambda y, x: np.nanmedian(np.where(y > -1, y, np.nan), axis=1),
+    "mean(y, where=x > 0)": lambda y, x: y[:, x > 0].mean(axis=1),
+    "mean(y, by=cut(y, [0]))": lambda y, x: in_bins(y, np.digitize(y, [0], right=True), 2),
+    "mean(y, by=qcut(y, 4))": in_quartiles,
+    "mean(abs(diff(y)))": lambda y, x: np.abs(np.diff(y)).mean(axis=1),
+    "sum((y - x)^3)": lambda y, x: ((y - x) ** 3).sum(axis=1),
+    "mean(softplus(y))": lambda y, x: np.logaddexp(0, y).mean(axis=1),
+    "mean(where(y > 0, y, x))": lambda y, x: np.where(y > 0, y, x).mean(axis=1),
+}
+
+
 @lru_cache(12)
 def values_of(n_draws, n_records):
     return np.random.default_rng(1).standard_normal((n_draws + 2, n_records))
 
 
-def prepare(name, grouped, size):
-    arguments, peer = PEERS[name]
+def prepare(expression, peer, grouped, size):
     values, n_groups = values_of(size.draws, size.records), size.groups if grouped else 1
     y, x, y_rep = values[0], values[1], values[2:]
     rng = np.random.default_rng(2)
@@ -101,9 +122,9 @@ def prepare(name, grouped, size):
     data = columns(x=x, g=g).assign(first=("edge", first), second=("edge", second))
     fit = {"observed_data": columns(y=y), "posterior_predictive": drawn(y=y_rep), "constant_data": data}
     if not grouped:
-        return partial(replicated, fit, f"{name}({arguments})"), partial(peer, y_rep, x)
+        return partial(replicated, fit, expression), partial(peer, y_rep, x)
     return (
-        partial(replicated, fit, f"{name}({arguments}, by=g)"),
+        partial(replicated, fit, expression),
         lambda: np.column_stack([peer(y_rep[:, g == each], x[g == each]) for each in range(n_groups)]),
     )
 
@@ -135,17 +156,16 @@ def comparing(n_draws, n_groups):
 
 def cases():
     yield Case("comparison p-values", p_values, LARGE, ("draws", "groups"))
+    whole = partial(Case, large=LARGE, besides=lambda size: comparing(size.draws, 1))
     for name in REDUCTIONS:
-        yield Case(
-            f"reduction {name}",
-            partial(prepare, name, False),
-            LARGE,
-            besides=lambda size: comparing(size.draws, 1),
-        )
+        arguments, peer = PEERS[name]
+        yield whole(f"reduction {name}", partial(prepare, f"{name}({arguments})", peer, False))
         yield Case(
             f"grouped {name}",
-            partial(prepare, name, True),
+            partial(prepare, f"{name}({arguments}, by=g)", peer, True),
             LARGE,
             Size._fields,
             besides=lambda size: comparing(size.draws, size.groups),
         )
+    for expression, peer in COMPOUNDS.items():
+        yield whole(f"compound {expression}", partial(prepare, expression, peer, False))

@@ -1,0 +1,38 @@
+"""center and standardize: a column on the scale that the fit saw it on."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from yrep.errors import YrepError
+from yrep.language.counts import observed_counts
+from yrep.language.registry import Function, Signature
+from yrep.language.scope import Scope
+from yrep.language.terms import Term, numeric
+
+
+def _centred(scaled: bool, scope: Scope, x: Term, trained: Callable[[], Term] | None = None) -> Term:
+    if not x.constant or not x.axes:
+        raise YrepError(
+            "only a column can be centred", "Write y - mean(y) for values that change with the draw."
+        )
+    x = numeric(x)
+    source = numeric(trained()) if trained else x
+    counts = ~np.isnan(source.value) & (True if source.valid is None else source.valid)
+    if not trained and (own := observed_counts(scope, x.axes, "the mean")) is not None:
+        counts = counts * own
+    values, total = np.where(counts > 0, source.value, 0), counts.sum(axis=1)
+    with np.errstate(all="ignore"):
+        mean = (values * counts).sum(axis=1) / total
+        scale = np.sqrt((np.square(values - mean) * counts).sum(axis=1) / total) if scaled else 1
+        return replace(x, value=(x.value - mean) / scale, single=False)
+
+
+FUNCTIONS = [
+    Function(Signature("center(x)"), "A column minus its mean.", partial(_centred, False), True),
+    Function(
+        Signature("standardize(x)"), "`center(x) / std(x)`, as in Bambi.", partial(_centred, True), True
+    ),
+]
