@@ -1,8 +1,9 @@
 """Statistics written in Python, called on one data set at a time."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -64,21 +65,31 @@ def _as_seen(term: Term, scope: OutcomeScope) -> Term:
 def _call_each(
     statistic: Statistic, names: Sequence[str], whole_numbers: bool, by_record: Sequence[bool], *arrays: Array
 ) -> Floats:
-    assert statistic.function
-    results = np.empty(max(map(len, arrays)))
+    function, n_draws = statistic.function, max(map(len, arrays))
+    assert function
+    selected = np.broadcast_to(arrays[0] == 1, (n_draws, *arrays[0].shape[1:]))
+
+    def copies(values: Array, is_column: bool) -> Iterator[Array]:
+        rows = np.broadcast_to(values, (n_draws, *values.shape[1:]))
+        return map(getitem, rows, selected) if is_column and selected.ndim > 1 else (r.copy() for r in rows)
+
+    def results() -> list[Array]:
+        data_sets, *others = map(copies, arrays[1:], by_record)
+        return [
+            np.array(function(_as_integers(y) if whole_numbers else y, **dict(zip(names, own, strict=True))))
+            for y, *own in zip(data_sets, *others, strict=True)
+        ]
+
     with located(statistic.where):
-        for draw in range(len(results)):
-            selected, *values = (array[draw % len(array)] for array in arrays)
-            y, *others = (
-                each[selected == 1] if is_column and selected.ndim else each.copy()
-                for each, is_column in zip(values, by_record, strict=True)
-            )
-            if whole_numbers and (np.abs(y) < 2**62).all() and (y == np.round(y)).all():
-                y = y.astype(np.int64)
-            keywords = dict(zip(names, others, strict=True))
-            value = np.asarray(guarded(f"`{statistic.name}`", statistic.function, y, **keywords))
-            if value.size != 1 or value.dtype.kind not in "biuf":
-                found = f"an array of shape {value.shape}" if value.size != 1 else repr(value.item())
-                raise YrepError(f"`{statistic.name}` returned {found}", "Return one number for a data set.")
-            results[draw] = value.item()
-    return results
+        return np.array([_number(statistic, each) for each in guarded(f"`{statistic.name}`", results)], float)
+
+
+def _as_integers(y: Floats) -> Array:
+    return y.astype(np.int64) if (np.abs(y) < 2**62).all() and (y == y.round()).all() else y
+
+
+def _number(statistic: Statistic, value: Array) -> Any:
+    if value.size != 1 or value.dtype.kind not in "biuf":
+        found = f"an array of shape {value.shape}" if value.size != 1 else repr(value.item())
+        raise YrepError(f"`{statistic.name}` returned {found}", "Return one number for a data set.")
+    return value.item()
