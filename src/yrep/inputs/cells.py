@@ -32,7 +32,8 @@ _PLAIN = {
     ".": str.maketrans("−–", "--", "," + _SPACES),
     ",": str.maketrans("−–,", "--.", "." + _SPACES),
 }
-_LEADING_ZERO = re.compile(r"\0[-+]?0\d")
+# The patterns tell only 0 from the other digits, so a long column has few distinct cells to match.
+_ONES = bytes.maketrans(b"23456789", b"11111111")
 _LONG_INTEGER = re.compile(r"[-+]?\d{16,}")
 
 
@@ -54,8 +55,9 @@ def typed(
     if values is None and all(cell.lower() in ("true", "false") for cell in present):
         values = np.array([cell[0] in "tT" for cell in present])
     if values is None:
-        return parse_dates(["" if cell in MISSING else cell for cell in cells], where, months=False)
-    if len(present) == len(cells):
+        dated = cells if present is cells else ["" if cell in MISSING else cell for cell in cells]
+        return parse_dates(dated, where, months=False)
+    if present is cells:
         return values
     if values.dtype.kind == "i" and max(int(values.max()), -int(values.min())) > 2**53:
         return None  # As floats, neighbouring identifiers would merge.
@@ -72,12 +74,12 @@ def labels(
     `quoted` lists the rows that hold "NA" in quotes; `quotes_text` says that the file quotes its text.
     """
     distinct = set(cells)
-    spelling = {cell: unguarded(normal(cell)) for cell in distinct}
+    spelling = {cell: unguarded(normal(cell)) for cell in distinct if "'" in cell or not cell.isascii()}
     # Among codes such as ZA and EU, or beside empty cells, a bare NA may be Namibia or North America.
     may_be_label = "" in distinct or all(len(cell) > 1 and cell.isupper() for cell in distinct)
     if quotes_text or quoted or not may_be_label:
         spelling["NA"] = ""
-    texts = [spelling[cell] for cell in cells]
+    texts = list(map(spelling.get, cells, cells))
     for row in quoted:
         texts[row] = "NA"
     return np.array(texts, np.str_)
@@ -89,11 +91,8 @@ def is_number(cell: str) -> bool:
 
 def decimal_marks(cells: Sequence[str]) -> list[str]:
     """The decimal marks with which every cell is a number or missing."""
-    return [
-        mark
-        for mark, pattern in _NUMBER.items()
-        if all(cell in MISSING or pattern.fullmatch(cell) for cell in cells)
-    ]
+    distinct = set("\0".join(cells).encode().translate(_ONES).decode().split("\0")) - MISSING
+    return [mark for mark, pattern in _NUMBER.items() if all(map(pattern.fullmatch, distinct))]
 
 
 def first_non_number(cells: Sequence[str]) -> int | None:
@@ -113,17 +112,9 @@ def first_non_number(cells: Sequence[str]) -> int | None:
 def _numbers(
     cells: Sequence[str], where: Callable[[str], str], file_mark: Callable[[str], str | None]
 ) -> NDArray[Any] | None:
-    if not is_number(cells[0]):
+    if not is_number(cells[0]) or not (marks := decimal_marks(cells)):
         return None
-    joined = "\0" + "\0".join(cells)
-    # Most columns need no pattern matched cell by cell. Python alone would read 1_2 as 12.
-    plain = joined.isascii() and not joined.encode().translate(None, b"\x000123456789+-.eE")
-    if plain and not ("." in joined and all(map(_NUMBER[","].fullmatch, cells))):
-        return None if _LEADING_ZERO.search(joined) else _convert(cells, joined)
-
-    marks = decimal_marks(cells)
-    if not marks:
-        return None
+    joined = "\0".join(cells)
     decimal: str | None = marks[0]
     if len(marks) == 2 and (found := re.search("[.,]", joined)):
         decimal = file_mark(found[0])
@@ -134,13 +125,10 @@ def _numbers(
             "Save the file with commas between fields, decimal points and no thousands separators.",
             where=where(cell),
         )
-    joined = joined.translate(_PLAIN[decimal])
-    return _convert(joined[1:].split("\0"), joined)
-
-
-def _convert(cells: Sequence[str], joined: str) -> NDArray[Any] | None:
-    whole = not any(character in joined for character in ".eEiI")
+    if (plain := joined.translate(_PLAIN[decimal])) != joined:
+        cells = plain.split("\0")
+    kind = float if any(character in plain for character in ".eEiI") else int
     try:
-        return np.array(cells, np.int64 if whole else np.float64)
+        return np.fromiter(map(kind, cells), kind, len(cells))
     except (ValueError, OverflowError):
         return None

@@ -1,4 +1,8 @@
-"""Dates and times written as text."""
+"""Dates and times written as text.
+
+A million cells have only a few layouts, such as `00/00/0000 0:00`. Each layout is matched once, which says
+where the digits of each field lie in all its cells.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,23 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yrep.errors import YrepError
+from yrep.language import labels
+from yrep.language.arrays import Array, Ints
 from yrep.language.spelling import normal
 
 _REMEDY = "Write the dates year first, as 2024-01-31."
-_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTH_NAMES = b"january february march april may june july august september october november december"
 _MONTHS = {
     name[:length]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)
 }
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?", re.ASCII)
 _TIME = (
-    r"(?:(?:[T :]|, )(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:\.\d{1,9})?)?) ?(?P<half>[AP]M)?"
-    r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?"
+    r"(?:(?:[T :]|, )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d{1,6})\d{0,3})?)?"
+    r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[+-](?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
-# Compiled on first use, which spares the start of a run that has no dates.
 _FORMS = [
-    _WEEKDAY + date + _TIME
+    re.compile((_WEEKDAY + date + _TIME).encode(), re.IGNORECASE)
     for date in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
         r"(?P<day>\d\d?)([-/]|\. ?)(?P<month>\d\d?)\2(?P<year>\d{4})",
@@ -36,78 +40,102 @@ _FORMS = [
 ]
 _EITHER_ORDER = _FORMS[1:3]
 _MONTH_FORMS = [
-    date + "(?P<day>)" + _TIME
+    re.compile((date + "(?P<day>)" + _TIME).encode(), re.IGNORECASE)
     for date in (r"(?P<year>\d{4})[-/M](?P<month>\d\d?)", r"(?P<month>\d\d?|[a-z]{3,9})[-/ ](?P<year>\d{4})")
 ]
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
+
+Times = NDArray[np.datetime64]
 
 
 def parse_dates(
     cells: Sequence[str], where: Callable[[int], str] = lambda row: "", *, months: bool = True
-) -> NDArray[np.datetime64] | None:
+) -> Times | None:
     """The cells as UTC times, NaT for an empty one; None unless all the others are dates.
 
     Dates that can be read in two ways are an error, placed by `where`. `months` also admits `Jan 2024`
     and its like, which can order records but are better left as labels.
     """
-    if not any(cells):
-        return None
-    if all(map(_ISO.fullmatch, filter(None, cells))):
-        return _from_iso(cells)
 
-    forms = [re.compile(form, re.ASCII | re.IGNORECASE) for form in _FORMS + _MONTH_FORMS * months]
-    matches: dict[str, re.Match[str]] = {}
-    for cell in filter(None, cells):
-        if cell not in matches:
-            match = next(filter(None, (form.fullmatch(normal(cell)) for form in forms)), None)
-            if match is None:
+    def matched(layout: bytes) -> re.Match[bytes] | None:
+        return next(filter(None, (form.fullmatch(layout) for form in _FORMS + _MONTH_FORMS * months)), None)
+
+    if not matched(_encoded([next(filter(None, cells), "")])):
+        return None
+    data = _encoded(cells)
+    layouts, codes = _layouts(data)
+    if len(codes) != len(cells):
+        return None
+    lengths = np.array([len(layout) + 1 for layout in layouts])[codes]
+    starts, digits = np.cumsum(lengths) - lengths, np.frombuffer(data, np.uint8) - np.uint8(ord("0"))
+    # Day first, then month first.
+    readings = np.full((2, len(cells)), "NaT", "M8[us]")
+    matches: dict[int, re.Match[bytes]] = {}
+    for layout, rows in zip(layouts, labels.members(codes), strict=True):
+        if layout:
+            if not (match := matched(layout)):
                 return None
-            matches[cell] = match
-
-    def refusal(cell: str, problem: str, remedy: str = _REMEDY) -> YrepError:
-        return YrepError(f"`{cell}` {problem}", remedy, where=where(cells.index(cell)))
-
-    day_first, month_first = (
-        _from_iso([_iso(match, swap) for match in matches.values()]) for swap in (False, True)
-    )
-    times = month_first if day_first is None else day_first
-    if times is None:
+            matches[int(rows[0])] = match
+            readings[:, rows] = _readings(match, digits, starts[rows])
+    valid = readings[~np.isnat(readings[:, lengths > 1]).any(axis=1)]
+    if not len(valid):
         return None
+
+    def refusal(row: int, problem: str, remedy: str = _REMEDY) -> YrepError:
+        return YrepError(f"`{cells[row]}` {problem}", remedy, where=where(row))
+
     zoned = any(match["zone"] for match in matches.values())
-    for cell, match in matches.items():
+    for row, match in matches.items():
         if len(match["year"]) == 2:
-            raise refusal(cell, "is a date with a two-digit year")
+            raise refusal(row, "is a date with a two-digit year")
         if zoned and not match["zone"]:
-            raise refusal(cell, "has no time zone, but other times have one", "Give all an offset, or none.")
-    if day_first is not None and month_first is not None and (differ := day_first != month_first).any():
-        cell = list(matches)[differ.argmax()]
-        raise refusal(cell, "can be day first or month first, and no other date in the column settles it")
-
-    times = times - np.array([_offset(match["zone"]) for match in matches.values()], "timedelta64[m]")
-    position = {cell: index for index, cell in enumerate([*matches, ""])}
-    return np.append(times, np.datetime64("NaT", "us"))[[position[cell] for cell in cells]]
+            raise refusal(row, "has no time zone, but other times have one", "Give all an offset, or none.")
+    if (differ := (valid[0] != valid[-1]) & (lengths > 1)).any():
+        problem = "can be day first or month first, and no other date in the column settles it"
+        raise refusal(int(differ.argmax()), problem)
+    return np.array(valid[0])
 
 
-def _from_iso(texts: Sequence[str]) -> NDArray[np.datetime64] | None:
-    try:
-        return np.array(texts, "datetime64[us]")
-    except ValueError:
-        return None
+def _encoded(cells: Sequence[str]) -> bytes:
+    return normal("\0".join(cells)).encode(errors="replace")
 
 
-def _iso(match: re.Match[str], swap: bool) -> str:
-    """The local time in ISO 8601; an unknown month becomes 00, which NumPy rejects."""
-    day, month, hour = int(match["day"] or 1), match["month"], int(match["hour"] or 0)
-    month = int(month) if month.isdigit() else _MONTHS.get(month.lower(), 0)
-    if swap and match.re.pattern in _EITHER_ORDER:
-        day, month = month, day
+def _layouts(data: bytes) -> tuple[list[bytes], Ints]:
+    """The distinct layouts, and that of each cell."""
+    each = data.translate(_ZEROED).split(b"\0")
+    position = {layout: at for at, layout in enumerate(dict.fromkeys(each))}
+    return list(position), np.fromiter(map(position.__getitem__, each), np.intp, len(each))
+
+
+def _readings(match: re.Match[bytes], digits: Array, starts: Ints) -> list[Times]:
+    """The cells of one layout as it stands, and with day and month swapped if they can be. NaT is no date."""
+
+    def number(field: str) -> Ints:
+        value = np.zeros(len(starts), np.int64)
+        for at in range(*match.span(field)):
+            value *= 10
+            value += digits[at:][starts]
+        return value
+
+    hour, minute, second = number("hour"), number("minute"), number("second")
     if match["half"]:
-        hour = hour % 12 + 12 * (match["half"].upper() == "PM")
-    return f"{match['year']:0>4}-{month:02}-{day:02}T{hour:02}{match['minutes'] or ''}"
+        hour = hour % 12 + 12 * (match["half"].upper() == b"PM")
+    ahead = (60 * number("zone_hour") + number("zone_minute")) * (-1 if b"-" in (match["zone"] or b"") else 1)
+    microseconds = number("fraction") * 10 ** (6 - len(match["fraction"] or b""))
+    clock = (((60 * hour + minute - ahead) * 60 + second) * 10**6 + microseconds).astype("m8[us]")
+    clock[(hour > 23) | (minute > 59) | (second > 59)] = np.timedelta64("NaT")
+
+    year, day = number("year"), number("day") + (not match["day"])
+    month = number("month")
+    if not match["month"].isdigit():
+        month[:] = _MONTHS.get(match["month"].lower(), 0)
+    times = _days(year, month, day) + clock
+    return [times, _days(year, day, month) + clock if match.re in _EITHER_ORDER else times]
 
 
-def _offset(zone: str | None) -> int:
-    """Minutes ahead of UTC."""
-    if not zone or zone.isalpha():
-        return 0
-    minutes = 60 * int(zone[1:3]) + int(zone[3:].lstrip(":") or 0)
-    return -minutes if zone[0] == "-" else minutes
+def _days(year: Ints, month: Ints, day: Ints) -> Times:
+    months = (12 * (year - 1970) + month - 1).astype("M8[M]")
+    days = months.astype("M8[D]") + (day - 1)
+    return np.where(
+        (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months), days, np.datetime64("NaT")
+    )

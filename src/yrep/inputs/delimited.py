@@ -9,7 +9,8 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cache, partial
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,12 @@ _QUOTED_NA = "NA\x1f"
 _SAVE = "Save the table as CSV in UTF-8, with a header line and one line for each row."
 _PREAMBLE = re.compile(r'(?:"?sep=(.)"?[,;]*\n)?((?: *\n|#(?![,;\t|]).*\n)*)')
 
+# Rows are read and checked in blocks. The first block must hold the header.
+_BLOCK_ROWS = 100
+
 _Row = tuple[int, list[str]]
+# The line on which each row starts, and the rows.
+_Block = tuple[Sequence[int], list[list[str]]]
 
 
 @dataclass
@@ -87,21 +93,22 @@ class DelimitedTable:
 
 def read_delimited(path: Path) -> DelimitedTable:
     file = str(path)
-    text = re.sub(r'"(?<!"")NA"(?!")', f'"{_QUOTED_NA}"', _decode(path))
+    text = re.sub(r'"NA"(?<!""NA")(?!")', f'"{_QUOTED_NA}"', _decode(path))
     _, declared, comments, text = _PREAMBLE.split(text, maxsplit=1)
     first_line = bool(declared) + comments.count("\n") + 1
     sample = text[: text.rfind("\n", 0, _SAMPLE) + 1 or _SAMPLE]
     separator = declared or _separator(sample)
 
-    rows = _rows(text, separator, first_line, file)
-    top = list(islice(rows, 100))
+    blocks = _blocks(text, separator, first_line, file)
+    top = list(zip(*next(blocks, ((), ())), strict=True))
     line, header = _header(top, comments, separator, file)
     top = [row for row in top if row[0] > line]
     quotes_text = bool(re.match(rf'(?:.*\n){{{max(line - first_line, 0)}}} *"', text))
     # R's write.table names no column for its row names. Unquoted decimal commas look the same.
     if (quotes_text or separator != ",") and _has_row_names(top, len(header)):
         header = ["", *header]
-    lines, columns = _collect(chain(top, rows), header, file)
+    first = [line for line, _ in top], [row for _, row in top]
+    lines, columns = _collect(chain([first], blocks), header, file)
     if len(header) == 1 and re.search(r"[;\t]|,[^ ]", header[0]) and text.startswith('"'):
         raise YrepError("each whole line is in quotes, so the table has one column", _SAVE, where=file)
     named = list(_named(header, columns))
@@ -128,8 +135,8 @@ def _separator(sample: str) -> str:
     if re.match(r'"[^"\n]*"(?: +"|\n"[^"\n]*" +[^ \n,;\t|])', sample):
         return " "  # R's write.table, whatever its cells contain.
     # Loading clevercsv takes as long as a small check, and with one candidate there is nothing to detect.
-    candidates = [each for each in _SEPARATORS if each in sample]
-    if len(candidates) == 1 and all(candidates[0] in line for line in sample.split("\n") if line):
+    candidates = [each for each in _SEPARATORS if all(each in line for line in sample.split("\n") if line)]
+    if len(candidates) == 1:
         return candidates[0]
     from clevercsv import Detector
 
@@ -148,29 +155,47 @@ def _separator(sample: str) -> str:
     return " " if 2 * numeric_rows > len(rows) and (len(header) > 1 or numbered) else _NUL
 
 
-def _rows(text: str, separator: str, first_line: int, file: str) -> Iterator[_Row]:
-    """Each row with the line it starts on."""
+def _blocks(text: str, separator: str, first_line: int, file: str) -> Iterator[_Block]:
     # StringIO would hold four bytes for each character.
     source = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    line, physical = first_line, list[str]()
-    try:
-        for row in reader:
-            following = first_line + reader.line_num
-            if following > line + 1:
-                # A stray quote swallows the rows below it, so a row of several lines has to be well formed.
-                physical = physical or text.split("\n")
-                parts = physical[line - first_line : following - first_line]
-                next(csv.reader(parts, delimiter=separator, skipinitialspace=True, strict=True))
-                if len(row) > 1 and all(part.count(separator) == len(row) - 1 for part in parts):
-                    raise csv.Error
-            yield line, row
-            line = following
-    except csv.Error as error:
-        if "limit" in str(error) and '"' not in text:
-            raise YrepError("a cell is too long to be data", _SAVE, where=f"{file}, line {line}") from None
+    physical = cache(partial(text.split, "\n"))
+
+    def unclosed(line: int) -> YrepError:
+        if '"' not in text:
+            return YrepError("a cell is too long to be data", _SAVE, where=f"{file}, line {line}")
         remedy = 'Close the quote, or write a quote inside a cell twice, as in "5"" pipe".'
-        raise YrepError("a quote is not closed in this row", remedy, where=f"{file}, line {line}") from None
+        return YrepError("a quote is not closed in this row", remedy, where=f"{file}, line {line}")
+
+    while True:
+        line, rows = first_line + reader.line_num, list[list[str]]()
+        try:
+            rows += islice(reader, _BLOCK_ROWS)
+        except csv.Error:
+            raise unclosed(line + sum(map(_height, rows))) from None
+        if not rows:
+            return
+        starts: Sequence[int] = range(line, first_line + reader.line_num)
+        if len(starts) > len(rows):
+            starts = list(accumulate(map(_height, rows[:-1]), initial=line))
+            for start, row in zip(starts, rows, strict=True):
+                at, height = start - first_line, _height(row)
+                if height > 1 and _has_stray_quote(physical()[at : at + height], len(row), separator):
+                    raise unclosed(start)
+        yield starts, rows
+
+
+def _height(row: list[str]) -> int:
+    return 1 + "".join(row).count("\n")
+
+
+def _has_stray_quote(lines: list[str], width: int, separator: str) -> bool:
+    """A stray quote swallows the rows below it, so a row of several lines has to be well formed."""
+    try:
+        next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    return width > 1 and all(line.count(separator) == width - 1 for line in lines)
 
 
 def _header(top: list[_Row], comments: str, separator: str, file: str) -> _Row:
@@ -214,15 +239,33 @@ def _has_row_names(top: list[_Row], width: int) -> bool:
     return distinct and all(len(row) > width for row in rows) and any(_span(row) > width for row in rows)
 
 
-def _collect(rows: Iterable[_Row], header: list[str], file: str) -> tuple[Sequence[int], list[str]]:
+def _collect(blocks: Iterable[_Block], header: list[str], file: str) -> tuple[Sequence[int], list[str]]:
     """The line of each row, and each column as one string, a tenth of the size of a list of cells."""
-    width, least = len(header), _span(header)
-    lines = array("q")
+    width, lines = len(header), array("q")
     pieces: list[list[str]] = [[] for _ in header]
-    pending: list[str] = []
     odd_starts = {"", header[0]}
+    for starts, rows in blocks:
+        if set(map(len, rows)) != {width} or not odd_starts.isdisjoint([row[0].strip() for row in rows]):
+            starts, rows = _records(zip(starts, rows, strict=True), header, file)
+        lines.extend(starts)
+        for piece, cells in zip(pieces, zip(*rows, strict=True), strict=False):
+            piece.append(_NUL.join(cells))
+    if not lines:
+        raise YrepError("has a header but no data rows", "Export the table again.", where=file)
+    last = [piece[-1].rpartition(_NUL)[2].strip() for piece in pieces]
+    columns = [_NUL.join(piece) for piece in pieces]
+    if width > 1 and (found := footer(last, lambda at: _stripped(columns[at])[:-1])):
+        remedy = "Delete it or, if it is data, give it another label."
+        raise YrepError(f"the last row is {found}", remedy, where=f"{file}, line {lines[-1]}")
+    return lines, columns
+
+
+def _records(rows: Iterable[_Row], header: list[str], file: str) -> _Block:
+    """The rows that are records, each as wide as the header."""
+    width, least = len(header), _span(header)
+    lines, records = [], []
     for line, row in rows:
-        if len(row) != width or row[0].strip() in odd_starts:
+        if len(row) != width or row[0].strip() in ("", header[0]):
             span = _span(row)
             # A missing value in a one-column file is written as an empty line.
             if width > 1 and _is_no_record(row, header):
@@ -234,21 +277,9 @@ def _collect(rows: Iterable[_Row], header: list[str], file: str) -> tuple[Sequen
                     "and delete any notes below the table.",
                     where=f"{file}, line {line}",
                 )
-            row = (row + [""] * width)[:width]
-        if len(pending) > 20_000:
-            for index, piece in enumerate(pieces):
-                piece.append(_NUL.join(pending[index::width]))
-            pending.clear()
-        pending += row
         lines.append(line)
-    if not lines:
-        raise YrepError("has a header but no data rows", "Export the table again.", where=file)
-    columns = [_NUL.join([*piece, _NUL.join(pending[index::width])]) for index, piece in enumerate(pieces)]
-    last = [cell.strip() for cell in pending[-width:]]
-    if width > 1 and (found := footer(last, lambda at: _stripped(columns[at])[:-1])):
-        remedy = "Delete it or, if it is data, give it another label."
-        raise YrepError(f"the last row is {found}", remedy, where=f"{file}, line {lines[-1]}")
-    return lines, columns
+        records.append((row + [""] * width)[:width])
+    return lines, records
 
 
 def _is_no_record(row: list[str], header: list[str]) -> bool:
