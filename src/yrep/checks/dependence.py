@@ -5,6 +5,7 @@ import numpy as np
 from yrep.checks.predictions import Predictions, law_of
 from yrep.inputs.names import OutcomeScope
 from yrep.language import axes as axis_tools
+from yrep.language import labels
 from yrep.language.arrays import Ints, Mask
 from yrep.language.axes import Groups
 from yrep.references.reference import Reference
@@ -75,12 +76,6 @@ def independent_units(reference: Reference, predictions: Predictions, from_prior
         elif first is not scope.records:
             return one
     for codes in partitions:
-        if all(_nested(other, codes) for other in partitions):
+        if all(labels.nested(other, codes) for other in partitions):
             return codes if len(np.unique(codes)) < size else None
     return one if partitions else None
-
-
-def _nested(inner: Ints, outer: Ints) -> bool:
-    of_inner = np.zeros(inner.max() + 1, np.intp)
-    of_inner[inner] = outer
-    return bool((of_inner[inner] == outer).all())

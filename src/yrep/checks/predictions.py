@@ -128,8 +128,7 @@ def described(scope: OutcomeScope, spec: Spec, records: Ints | None = None) -> P
         own = rows = np.repeat(own, scope.weights.astype(np.intp))
     ids = record_ids(base, spec)[rows]
     if spec.weights:
-        copies = np.arange(len(rows)) - np.searchsorted(rows, rows) + 1
-        ids = labels.joined([ids, copies])
+        ids = labels.joined([ids, labels.turns(rows) + 1])
     if records is not None:
         first, last = np.searchsorted(own, records), np.searchsorted(own, records, "right")
         taken = np.repeat(last - np.cumsum(last - first), last - first) + np.arange((last - first).sum())

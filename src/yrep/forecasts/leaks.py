@@ -50,13 +50,15 @@ def _among(wanted: list[Array], held: list[Array]) -> Mask:
 def check_copies(withheld: Withheld) -> list[str]:
     """Training rows in the test file, which no id is needed to see. A few get a note, and many are refused."""
     training = withheld.training
+    if training.spec.id:
+        return []
     shared = {name: training.column(name) for name in withheld.table.columns}
     pairs = [(withheld.column(name), trained) for name, trained in shared.items()]
     own = [_rounded(ours) for ours, theirs in pairs if ours is not None and theirs is not None]
     held = [_rounded(theirs) for ours, theirs in pairs if ours is not None and theirs is not None]
-    # Rows that often repeat within either set would repeat between honest ones too.
-    if not own or training.spec.id or not (copies := _among(own, held)).any():
+    if not own or not (copies := _among(own, held)).any():
         return []
+    # Rows that often repeat within either set would repeat between honest ones too.
     if any(labels.row_codes(each).max() + 1 <= 0.9 * len(each[0]) for each in (own, held)):
         return []
     problem = f"{copies.sum()} of {counted(len(copies), 'row')} are copies of training records"
@@ -105,8 +107,8 @@ def _check_numbering(withheld: Withheld, index: str, group: str) -> None:
         return
     if not (
         labels.repeated(trained[1]).size
-        and _nested(trained[0], trained[1])
-        and _nested(trained[1], trained[0])
+        and labels.nested(trained[0], trained[1])
+        and labels.nested(trained[1], trained[0])
     ):
         return
     rows = labels.find(own[1], trained[1])
@@ -164,7 +166,7 @@ def _not_borrowed(withheld: Withheld, index: str) -> list[str]:
         return []
     if trained is not None and trained_by is not None:
         # Some levels of a crossed factor lie within one group by chance, but not all of them.
-        borrowed = _nested(trained, trained_by) and len(np.unique(trained_by)) > 1
+        borrowed = labels.nested(trained, trained_by) and len(np.unique(trained_by)) > 1
     else:
         axis: Axis | None = training.dimension(index, values)
         borrowed = bool(axis and spelt_like(by, [axis.name]))
@@ -177,10 +179,6 @@ def _not_borrowed(withheld: Withheld, index: str) -> list[str]:
             where=withheld.table.name,
         )
     return []
-
-
-def _nested(inner: Array, outer: Array) -> bool:
-    return len(np.unique(labels.row_codes([inner, outer]))) == len(np.unique(inner))
 
 
 def _levels(values: Array) -> str:

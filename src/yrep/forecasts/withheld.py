@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -35,6 +35,8 @@ def known_ahead(spec: Spec) -> list[str]:
 class Withheld(Columns):
     """No column of the training records is among its own, and none can pair with them."""
 
+    how_to_add = "Add columns to the test file."
+
     def __init__(self, table: Table, ids: Array, training: Training, rows: Ints | None = None) -> None:
         """`table` has rows, `ids` names them, and `rows` has their positions in the test file."""
         records = Records.of((Unpaired("withheld", len(ids), ids),))
@@ -50,7 +52,7 @@ class Withheld(Columns):
         shared = training.shared_columns()
         self._found |= {name: column for name, column in shared.items() if not spelt_like(name, self._found)}
 
-    @property
+    @cached_property
     def spec(self) -> Spec:
         """The unit decides what is redrawn, and the records have their ids and their copies already."""
         spec = in_time_order(self.training.spec, self.column)
@@ -84,8 +86,8 @@ class Withheld(Columns):
             raise YrepError(f"`{weights}` holds other values than counts", remedy, where=self.table.name)
         check_size(float(counts.sum()), "`weights`", self.table.name)
         rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
-        turn = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        return Withheld(rows_of(self.table, rows), labels.joined([self.ids[rows], turn + 1]), self.training)
+        ids = labels.joined([self.ids[rows], labels.turns(rows) + 1])
+        return Withheld(rows_of(self.table, rows), ids, self.training, self.rows[rows])
 
     def after(self, history: Ints) -> "Withheld":
         """With these training records in front."""

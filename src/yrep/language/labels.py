@@ -45,6 +45,19 @@ def members(codes: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
 
+def turns(codes: Ints) -> Ints:
+    """How many earlier elements have the code of each."""
+    order = np.argsort(codes, kind="stable")
+    result = np.empty(len(codes), np.intp)
+    result[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return result
+
+
+def nested(inner: Array, outer: Array) -> bool:
+    """Whether elements that share a label of `inner` always share one of `outer`."""
+    return bool(row_codes([inner, outer]).max() == factorize(inner)[1].max())
+
+
 def connected(*codes: Ints) -> Ints:
     """The classes of elements that a chain of shared codes links, numbered as first met. -1 links nothing."""
     n = len(codes[0])

@@ -95,11 +95,14 @@ class Expression:
     @property
     def uses_positions(self) -> bool:
         """Whether it indexes, or works along one dimension."""
-        nodes = [node for node, _ in _walk(self.tree)]
+        nodes = self.nodes()
         return any(isinstance(n, Index) or getattr(n, "function", "") in ("@", "softmax") for n in nodes)
 
+    def nodes(self) -> list[Node]:
+        return [node for node, _ in _walk(self.tree)]
+
     def names(self) -> list[Name]:
-        return [node for node, _ in _walk(self.tree) if isinstance(node, Name)]
+        return [node for node in self.nodes() if isinstance(node, Name)]
 
     def leaves(self) -> list[tuple[str, int]]:
         """How deep each name stands, and each literal, under the name ""."""
@@ -107,7 +110,7 @@ class Expression:
 
     def lagged_names(self) -> list[Name]:
         """Those of the names that stand inside lag()."""
-        lags = [node for node, _ in _walk(self.tree) if isinstance(node, Call) and node.function == "lag"]
+        lags = [node for node in self.nodes() if isinstance(node, Call) and node.function == "lag"]
         return [node for lag in lags for node, _ in _walk(lag) if isinstance(node, Name)]
 
 
@@ -124,9 +127,8 @@ def parse_sides(text: str, where: str, column: int = 0, between: tuple[str, ...]
     trees, symbol = [parser.expression()], parser.token.text
     if between:
         if not any(map(parser.accept, between)):
-            parser.fail(
-                f"expected {' or '.join(between)}", "Write `name ~ family(...)` or `name = expression`."
-            )
+            remedy = "Write `name ~ family(...)` or `name = expression`"
+            parser.fail(f"expected {' or '.join(between)}", remedy + ", with = for <-" * ("<-" in text) + ".")
         symbol = parser.tokens[parser.position - 1].text
         trees.append(parser.expression())
     if parser.token.kind != "end":
@@ -187,6 +189,24 @@ _PRECEDENCE = {
 }
 
 
+_TWO_OPERANDS = 'Write * between factors, and a name with spaces or symbols as data["a name"].'
+# By the text at which parsing stopped: mostly habits from other languages.
+_REMEDIES = (
+    ("$", "Complete the expression."),
+    ("=(?!=)", "Write == to compare."),
+    ("[\"']", "Close the quotation."),
+    (",", "Give one expression at a time: repeat --stat, or list them in the spec."),
+    (":", "There are no ranges. Choose records with where=, as in mean(y, where=t < 10)."),
+    (r"not\s+in\b", "Write not (g in [1, 2])."),
+    ("in%", "Write g in [1, 2]."),
+    (r"\*%", "Write @ for a matrix product."),
+    ("/%", "Write // for a whole quotient."),
+    ("%", "Write % for a remainder."),
+    ("~", "Write `not` to negate a condition."),
+    (r"\$", "Write the column's name alone."),
+)
+
+
 def _tokens(text: str) -> Iterator[_Token]:
     for match in _TOKEN.finditer(text):
         kind, word = str(match.lastgroup), normal(match[0])
@@ -227,15 +247,11 @@ class _Parser:
         )
 
     def unexpected(self, wanted: str) -> NoReturn:
-        remedies = {
-            "=": "Write == to compare.",
-            "": "Complete the expression.",
-            '"': "Close the quotation.",
-            "'": "Close the quotation.",
-        }
-        general = 'Write * between factors, and a name with spaces or symbols as data["a name"].'
-        found = f"`{self.token.text}`" if self.token.text else "the end"
-        self.fail(f"expected {wanted}, found {found}", remedies.get(self.token.text, general))
+        token, after = self.token, self.text[self.token.start :]
+        remedy = next((remedy for start, remedy in _REMEDIES if re.match(start, after)), None)
+        if remedy is None:
+            remedy = "Mend the expression." if token.kind == "symbol" and token.text != "(" else _TWO_OPERANDS
+        self.fail(f"expected {wanted}, found {f'`{token.text}`' if token.text else 'the end'}", remedy)
 
     def too_deep(self) -> NoReturn:
         raise YrepError(f"the expression nests more than {MAX_DEPTH} deep", "Simplify it.", where=self.where)
