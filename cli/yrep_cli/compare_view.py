@@ -7,42 +7,34 @@ from typing import Any
 
 from yrep.results.result import Result
 from yrep.scoring.scores import SCORES
+from yrep_cli.footnotes import Footnotes
 from yrep_cli.grid import draw_grid
+from yrep_cli.score_view import WITHHELD
 from yrep_cli.screen import Screen
-
-_WITHHELD = {"observation": "records", "group": "whole groups", "future": "later times"}
 
 
 def render(result: Result) -> str:
-    screen, footnotes = Screen(), dict[str, int]()
+    screen, footnotes = Screen(), Footnotes(result.compare)
     scoring = result.fits[0].account["scoring"]
     by = scoring["by"] or scoring["time"]
     screen.paragraph(
-        f"{_WITHHELD[scoring['unit']]}{f' ({by})' if by else ''}, by {scoring['method']}", lead="Withheld: "
+        f"{WITHHELD[scoring['unit']]}{f' ({by})' if by else ''}, by {scoring['method']}", lead="Withheld: "
     )
-    notes = [str(row["note"]).split("; ") for row in result.compare]
-    everywhere = [note for note in notes[0] if note and all(note in own for own in notes)]
     for (score, scope), together in groupby(result.compare, lambda row: (row["score"], row["scope"])):
         rows = list(together)
         screen.line()
         screen.paragraph(f"{score}, {scope} ({SCORES[score].better} is better)", "bold")
         lines = []
         for row, numbers in zip(rows, _numbers(rows), strict=True):
-            own = [note for note in row["note"].split("; ") if note and note not in everywhere]
-            marks = sorted(footnotes.setdefault(note, len(footnotes) + 1) for note in own)
             weight = ["" if row["weight"] is None else f"{row['weight']:.2f}"] * (score == "log")
             lines.append(
-                [row["fit"], *numbers, _probability(row["p_worse"]), *weight, ",".join(map(str, marks))]
+                [row["fit"], *numbers, _probability(row["p_worse"]), *weight, footnotes.marks(row["note"])]
             )
         header = ["model", "total", "diff", "se_diff", "p_worse", *["weight"] * (score == "log")]
         draw_grid(
             screen, [*header, "notes" * any(line[-1] for line in lines)], lines, left=["model", "notes"]
         )
-    screen.line()
-    for note, number in footnotes.items():
-        screen.paragraph(note, "", f"[{number}] ")
-    for note in everywhere:
-        screen.paragraph(note, "yellow", "Note: ")
+    footnotes.show(screen)
     screen.paragraph("diff is the total minus the best. The best of these models may still fit badly.", "dim")
     return screen.text()
 

@@ -1,17 +1,18 @@
 """The totals of the scores on a terminal."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 from yrep.results.result import Result
 from yrep.results.table import Table
+from yrep_cli.footnotes import Footnotes
 from yrep_cli.grid import draw_grid
 from yrep_cli.screen import Screen
 
 _HEADER = ("score", "scope", "units", "total", "se", "mcse", "mean")
-_NOUNS = {"observation": "records", "group": "whole groups", "future": "later times"}
+WITHHELD = {"observation": "records", "group": "whole groups", "future": "later times"}
 
 
 def render(result: Result) -> str:
@@ -36,29 +37,19 @@ def render(result: Result) -> str:
 
 
 def _fit(screen: Screen, scores: Table) -> None:
-    notes: list[list[str]] = [row["note"].split("; ") if row["note"] else [] for row in scores]
-    everywhere = [note for note in notes[0] if all(note in own for own in notes)]
-    footnotes: dict[str, int] = {}
-
-    def line(row: Mapping[str, Any], own: Sequence[str]) -> list[str]:
-        marks = sorted(footnotes.setdefault(n, len(footnotes) + 1) for n in own if n not in everywhere)
-        return [row["score"], row["scope"], str(row["n_units"]), *_numbers(row), ",".join(map(str, marks))]
-
-    paired = zip(scores, notes, strict=True)
-    for i, (variable, together) in enumerate(groupby(paired, lambda each: each[0]["variable"])):
-        lines = [line(*each) for each in together]
+    footnotes = Footnotes(scores)
+    for i, (variable, rows) in enumerate(groupby(scores, lambda row: row["variable"])):
+        lines = [
+            [row["score"], row["scope"], str(row["n_units"]), *_numbers(row), footnotes.marks(row["note"])]
+            for row in rows
+        ]
         if i:
             screen.line()
-        screen.paragraph(f"Scores of {variable}, withholding {_NOUNS[scores[0]['unit']]}")
+        screen.paragraph(f"Scores of {variable}, withholding {WITHHELD[scores[0]['unit']]}")
         draw_grid(
             screen, [*_HEADER, "notes" * any(line[-1] for line in lines)], lines, ["score", "scope", "notes"]
         )
-    if footnotes or everywhere:
-        screen.line()
-    for note, number in footnotes.items():
-        screen.paragraph(note, "", f"[{number}] ")
-    for note in everywhere:
-        screen.paragraph(note, "yellow", "Note: ")
+    footnotes.show(screen)
 
 
 def _numbers(row: Mapping[str, Any]) -> list[str]:

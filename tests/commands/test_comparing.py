@@ -77,6 +77,31 @@ def test_outcomes_that_are_left_out_together_have_one_score():
     close(rows.column("weight"), yrep.compare(a, two(2.5, ["y", "z"])).compare.column("weight"))
 
 
+@pytest.mark.parametrize("by", [None, "g"])
+def test_a_unit_counts_though_its_first_outcome_is_missing(by):
+    def two(sigma, order):
+        fit = normal_fit(Y, sigma=sigma)
+        twin = {group: fit[group].assign(z=fit[group]["y"]) for group in ("observed_data", "log_likelihood")}
+        twin["observed_data"]["y"] = twin["observed_data"]["y"].where(G > 2)
+        return yrep.loo(fit | twin, by=by, spec={"observed": order, "conditional_effects": True})
+
+    for order in (["y", "z"], ["z", "y"]):
+        both = two(1.5, ["y", "z"]), two(2.5, order)
+        totals = sorted((each.scores[-1]["total"] for each in both), reverse=True)
+        close(yrep.compare(*both).compare.column("total"), totals)
+
+
+def test_a_brier_score_of_two_categories_does_not_meet_a_sum_over_more():
+    fit = bare_fit(1.0 * (Y > 5), {"p": np.random.default_rng(0).beta(8, 52, 1000)}, None, 1000)
+
+    def scored(family):
+        return yrep.loo(fit, spec={"model": f"y ~ {family}", "heldout": {"scores": "brier"}})
+
+    assert "brier" in yrep.compare(scored("bernoulli(p)"), scored("binomial(1, p)")).compare.column("score")
+    with refused("Brier scores are of different kinds"):
+        yrep.compare(scored("bernoulli(p)"), scored("poisson(p)"))
+
+
 def test_groups_must_be_left_out_in_the_same_way():
     def by_group(model, **spec):
         return yrep.loo(

@@ -31,7 +31,7 @@ _LEVEL, _EXCESS = zip(
 _CORRELATED = 0.5
 # The share of the units whose loss to their correlation is worth a note.
 _NOTABLE_LOSS = 0.2
-_SHARED = "no p-values, since the records of a row share its stored replicates: a model avoids that"
+_SHARED = "no p-values, since the records of a row share its replicates"
 
 
 class Slices:

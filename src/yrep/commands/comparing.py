@@ -17,6 +17,7 @@ from yrep.spec.spec import Spec
 
 Source = Result | str | os.PathLike[str]
 _SCORE = "Give folders that `yrep loo` or `yrep heldout` wrote with --out."
+_PLUG_IN = "a plug-in forecast, which ignores the uncertainty of the estimates"
 
 
 def compare(
@@ -82,11 +83,10 @@ def _scored_fits(source: Source) -> Iterator[FitResult]:
 
 
 def _candidate(fit: FitResult) -> Candidate:
-    scores, pointwise, notes = fit.tables["scores"], fit.tables["pointwise"], []
-    if "plug-in" in fit.reference and not any("plug-in" in (note or "") for note in scores.column("note")):
-        notes.append("a plug-in forecast, which ignores the uncertainty of the estimates")
-    scoring = {
-        "together": any(cell is not None for cell in pointwise.column(TOGETHER)),
-        **fit.account["scoring"],
-    }
-    return Candidate(fit.fit, scoring, pointwise, scores, notes)
+    pointwise = fit.tables["pointwise"]
+    scoring = {"together": TOGETHER in pointwise.columns and set(pointwise.column(TOGETHER)) != {None}}
+    notes = [_PLUG_IN] * ("plug-in" in fit.reference)
+    k_limit = min((each["k_threshold"] for each in fit.account.get("loo", {}).values()), default=0.7)
+    return Candidate(
+        fit.fit, scoring | fit.account["scoring"], pointwise, fit.tables["scores"], notes, k_limit
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,13 @@ class Candidate:
     scores: Tabular
     # Cautions that hold for each of its totals.
     notes: Sequence[str] = ()
+    # The Pareto k above which its estimates are unreliable.
+    k_limit: float = 0.7
     _read: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def pareto_k(self) -> Floats:
+        return np.fmax(self.numbers("pareto_k"), self.numbers("pareto_k_together"))
 
     def numbers(self, column: str) -> Floats:
         if column not in self._read:
@@ -88,6 +95,15 @@ def _written(steps: Any) -> str:
     if isinstance(steps, Mapping):
         return ", ".join(f"{key}: {_written(value)}" for key, value in steps.items())
     return " ".join(f"({_written(each)})" for each in steps) if isinstance(steps, list) else str(steps)
+
+
+def check_brier_scores(named: Sequence[tuple[Candidate, str]]) -> None:
+    """For the same chances, the sum over two categories is twice the usual score."""
+    forms = [(each, form) for each, name in named if (form := each.scoring.get("brier", {}).get(name))]
+    for (first, ours), (other, theirs) in pairwise(forms):
+        if ours != theirs:
+            remedy = "Put `crps` in its place under `scores:`. For two categories it is the same."
+            raise differing("the Brier scores are of different kinds", first, other, (ours, theirs), remedy)
 
 
 def check_log_scores(named: Sequence[tuple[Candidate, str]], observed: Floats) -> list[str]:

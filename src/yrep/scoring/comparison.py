@@ -1,7 +1,7 @@
 """compare.csv: each model's total against the best, with the standard error of the paired difference."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +11,14 @@ from yrep.checks.pointwise import codes
 from yrep.errors import YrepError, counted, listing
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.alignment import Alignment, scores_of, variables_of
-from yrep.scoring.candidates import Candidate, check_log_scores, check_recording, differing, require_same
+from yrep.scoring.candidates import (
+    Candidate,
+    check_brier_scores,
+    check_log_scores,
+    check_recording,
+    differing,
+    require_same,
+)
 from yrep.scoring.scores import SCORES
 from yrep.scoring.stacking import stacking_weights
 from yrep.scoring.totals import standard_error
@@ -84,12 +91,16 @@ class Comparison:
         return np.array([np.where(rows < 0, np.nan, each.numbers(column)[rows]) for each, rows in pairs])
 
     def _together(self) -> Floats:
-        """Where `loo` leaves out all of a unit's outcomes at once, their one score goes in the first's row."""
-        values, together = self._aligned("log"), self._aligned(TOGETHER)
-        units, held = codes(self._first.texts("unit").tolist())[1], ~np.isnan(together)
-        result = np.where(np.isnan(values), np.nan, 0)
-        for own, each, known in zip(result, together, held, strict=True):
-            own[held[0]] += np.bincount(units, np.where(known, each, 0))[units[held[0]]]
+        """Where `loo` leaves out all of a unit's outcomes at once, their one score goes in the first of its
+        rows that is scored. A candidate may hold it in any row, even that of an outcome which is missing."""
+        result = np.where(np.isnan(self._aligned("log")), np.nan, 0)
+        scored = np.flatnonzero(~np.isnan(result[0]))
+        leading = scored[
+            np.unique(codes(self._first.texts("unit")[scored].tolist())[1], return_index=True)[1]
+        ]
+        for own, each, rows in zip(result, self._candidates, self._rows, strict=True):
+            units, values = codes(each.texts("unit").tolist())[1], each.numbers(TOGETHER)
+            own[leading] += np.bincount(units, np.where(np.isnan(values), 0, values))[units[rows[leading]]]
         return result
 
     def _shared(self, score: str, scope: str, values: Floats) -> Mask:
@@ -100,7 +111,7 @@ class Comparison:
                 ~np.isnan(values) & (first.texts("variable") == variable) & (first.texts("scope") == scope)
             )
             if not scored.any(axis=1).all():
-                if self._anyone_has(score, scope, variable):
+                if any(self._totals(i, score, scope, [variable]) for i in range(len(values))):
                     self.not_compared.append(f"{score} ({scope}) of {variable}")
                 continue
             for candidate, own in zip(self._candidates, scored, strict=True):
@@ -113,20 +124,14 @@ class Comparison:
             shared |= scored[0]
         return shared
 
-    def _anyone_has(self, score: str, scope: str, variable: str) -> bool:
-        return any(
-            True for i in range(len(self._candidates)) for _ in self._totals(i, score, scope, [variable])
-        )
-
-    def _totals(self, i: int, score: str, scope: str, variables: Sequence[str]) -> Iterator[tuple[Any, Any]]:
+    def _totals(self, i: int, score: str, scope: str, variables: Sequence[str]) -> list[tuple[Any, Any]]:
         """The `mcse` and the `note` of a candidate's own totals."""
         names = {self._variables[i][variable] for variable in variables}
         if score == "log" and self._leaves_together:
             names = {"/".join(variables_of(self._candidates[i]))}
         columns = map(self._candidates[i].scores.column, ("score", "scope", "variable", "mcse", "note"))
-        for *key, variable, mcse, note in zip(*columns, strict=True):
-            if key == [score, scope] and variable in names:
-                yield mcse, note
+        rows = zip(*columns, strict=True)
+        return [(mcse, note) for *key, name, mcse, note in rows if key == [score, scope] and name in names]
 
     def _compare(self, score: str, scope: str, values: Floats, at: Ints) -> None:
         candidates, first = self._candidates, self._first
@@ -142,7 +147,7 @@ class Comparison:
         )
         self._used[at] = True
         weights = stacking_weights(values.T) if score == "log" else np.full(len(candidates), np.nan)
-        own = [list(self._totals(i, score, scope, variables)) for i in range(len(candidates))]
+        own = [self._totals(i, score, scope, variables) for i in range(len(candidates))]
         carried = [[part for _, note in each for part in (note or "").split("; ") if part] for each in own]
         # Neither the score of a block nor a record's value shows these.
         self._check_marked("unscored", variables, _SAME_START)
@@ -152,7 +157,7 @@ class Comparison:
             diff = float(totals[i] - totals[best])
             error = standard_error(differences[i], units, first.scoring["unit"])
             notes = [] if i == best else _cautions(score, diff, n_units, math.hypot(mcse[i], mcse[best]))
-            if i != best and any("Pareto k" in note for note in carried[best]):
+            if i != best and (candidates[best].pareto_k > candidates[best].k_limit).any():
                 notes.append(
                     f"the best, {candidates[best].name}, has a high Pareto k, so the difference is unreliable"
                 )
@@ -195,21 +200,24 @@ class Comparison:
             )
         for other in self._candidates[1:] if score == "interval" else ():
             require_same("level", "the level of the interval score", self._first, other)
-        for variable in variables if score == "log" else ():
+        for variable in variables:
             named = [
                 (each, names[variable]) for each, names in zip(self._candidates, self._variables, strict=True)
             ]
-            observed = self._aligned("observed")[:, self._first.texts("variable") == variable]
-            notes += check_log_scores(named, observed)
+            if score == "brier":
+                check_brier_scores(named)
+            elif score == "log":
+                observed = self._aligned("observed")[:, self._first.texts("variable") == variable]
+                notes += check_log_scores(named, observed)
         return notes
 
     def differences(self, i: int) -> dict[str, Any]:
         """A candidate's score minus that of the best, row by row, under the first candidate's labels."""
-        used, k = self._used, np.fmax(*map(self._candidates[i].numbers, ("pareto_k", "pareto_k_together")))
+        used = self._used
         return {
             "fit": self._candidates[i].name,
             **{name: self._first.texts(name)[used] for name in ("variable", "scope", "id", "unit")},
-            "pareto_k": k[self._rows[i][used]],
+            "pareto_k": self._candidates[i].pareto_k[self._rows[i][used]],
             **{score: values[i, used] for score, values in self._differences.items()},
         }
 

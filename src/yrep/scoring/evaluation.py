@@ -56,6 +56,8 @@ class Evaluation:
     log: str | None
     # Whether several records have the same replicates, as those of one row do under `weights`.
     shared: bool = False
+    # For `scoring_account`: which form the Brier score has, if there is one.
+    brier: str | None = None
 
 
 def evaluate(
@@ -108,7 +110,10 @@ def evaluate(
     for scope, scored in (("pointwise", of_records), ("joint", of_blocks)):
         for name in scored:
             notes[variable, name, scope] = _notes(predictions, spec, name, scope, why_no_log)
-    return Evaluation(variable, parts, mcse, notes, convention, predictions.scope.weights is not None)
+    shared, brier = predictions.scope.weights is not None, None
+    if "brier" in of_records:
+        brier = "of two categories" if scorer.kind == "two categories" else "a sum over the categories"
+    return Evaluation(variable, parts, mcse, notes, convention, shared, brier)
 
 
 def scoring_account(
@@ -127,6 +132,7 @@ def scoring_account(
         "scale": spec.scale.text if spec.scale else None,
         "recording": steps if isinstance(steps, list) else [steps],
         "log": {each.variable: each.log for each in evaluations if each.log},
+        "brier": {each.variable: each.brier for each in evaluations if each.brier},
     }
     return account | known
 
@@ -154,6 +160,6 @@ def _notes(predictions: Predictions, spec: Spec, score: str, scope: str, why_no_
         notes.append(f"of the central {100 * spec.heldout.level:g}% interval")
     if score != "log" and predictions.uncensored:
         notes.append("of the time as it is recorded, to the event or to censoring")
-    if scope == "joint" and (n_missing := int((~predictions.present).sum())):
+    if scope == "joint" and (n_missing := int(predictions.missing.sum())):
         notes.append(f"{counted(n_missing, 'missing outcome')} not scored")
     return notes

@@ -112,7 +112,7 @@ class Scorer:
                     found = self._score(score, ensemble, observed)
                     unbounded = np.isnan(found) & ~(ensemble.finite & np.isfinite(observed))
                     values[score.name][span(records)] = np.where(unbounded, np.inf, found)
-                return self._deviations(scores, ensemble, observed)
+                return self._deviations(scores, ensemble, span(records))
 
         deviations = map_records(task, [*own, *(weighting.sources if weighting else ())], self._jobs)
         if scores:
@@ -145,12 +145,12 @@ class Scorer:
         values = score.of_records(ensemble, observed, self._spec.heldout.level)
         return values / 2 if score.name == "brier" and self.kind == "two categories" else values
 
-    def _deviations(self, scores: Sequence[Score], ensemble: Ensemble, observed: Floats) -> list[Floats]:
+    def _deviations(self, scores: Sequence[Score], ensemble: Ensemble, at: slice) -> list[Floats]:
         """For each score, how far each batch of draws pulls the total of these records."""
         if self._n_batches < 2 or not scores:
             return []
         batches, shares = ensemble.batches(self._n_batches)
-        present, result = ~np.isnan(observed), []
+        observed, present, result = self._observed[at], self._present[at], []
         for score in scores:
             values = self._score(score, batches, observed.repeat(self._n_batches)).reshape(shares.shape)
             values[shares == 0] = 0

@@ -15,7 +15,6 @@ from yrep.errors import YrepError, counted, listing
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.scoring.evaluation import Blocks, Evaluation, LogScores, evaluate
-from yrep.scoring.scale import Scale
 from yrep.scoring.scores import asked_scores
 from yrep.spec.spec import Spec
 
@@ -107,7 +106,7 @@ def evaluation_of(
     else:
         log = LogScores(None, importance.elpd) if in_blocks else LogScores(elpd)
         log = replace(log, has_density=_has_density(likelihood, predictions))
-        masked = replace(predictions, observed=np.where(scored, predictions.observed, np.nan))
+        masked = replace(predictions, unscored=~scored)
         try:
             evaluation = evaluate(
                 masked, unit_labels, spec, jobs, log=log, blocks=blocks, weighting=weighting
@@ -115,24 +114,11 @@ def evaluation_of(
         finally:
             # Its message says more than that a score is NaN.
             importance.refuse_faults()
-        if (predictions.present & ~scored).any():
-            _unmask(evaluation, predictions, spec)
     evaluation.parts[0]["pareto_k"] = np.where(scored, k_of_record, np.nan)
     for own in evaluation.notes.values():
         own += likelihood.notes
     evaluation.notes[likelihood.name, "log", estimated.scope] += notes
     return evaluation
-
-
-def _unmask(evaluation: Evaluation, predictions: Predictions, spec: Spec) -> None:
-    """A record that is not scored, as at the start of a series, is not missing for that."""
-    scale = Scale(spec.scale, predictions) if spec.scale else None
-    evaluation.parts[0]["observed"] = scale.observed if scale else predictions.observed
-    n_missing = int((~predictions.present).sum())
-    for (_, _, scope), notes in evaluation.notes.items():
-        if scope == "joint":
-            notes[:] = [note for note in notes if "missing outcome" not in note]
-            notes += [f"{counted(n_missing, 'missing outcome')} not scored"] * bool(n_missing)
 
 
 def _has_density(likelihood: Likelihood, predictions: Predictions) -> Any:

@@ -133,7 +133,7 @@ def _summed(bound: BoundFit, units: Units, target: bool, jobs: int | None) -> By
 def _adder(likelihood: Likelihood, codes: Ints, units: Units) -> Callable[[Floats], Floats]:
     if not units.by:
         return lambda values: values if likelihood.scored.all() else np.where(likelihood.scored, values, 0)
-    from yrep.forecasts.integration import Sums
+    from yrep.forecasts.sums import Sums
 
     sums, weights = Sums(np.where(likelihood.scored, codes, -1), len(units.labels)), likelihood.scope.weights
     return sums if weights is None else lambda values: sums(values * weights)
