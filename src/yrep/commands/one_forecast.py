@@ -14,7 +14,7 @@ from yrep.commands.scored import pointwise_table, scored_tables
 from yrep.commands.single_fit import CONVERGENCE_VALUES
 from yrep.errors import YrepError, listing
 from yrep.forecasts.densities import censored_records
-from yrep.forecasts.log_scores import log_scores
+from yrep.forecasts.log_scores import log_scores, log_taps
 from yrep.forecasts.simulated import ModelForecast
 from yrep.forecasts.stored import StoredForecast
 from yrep.forecasts.task import Task
@@ -131,7 +131,7 @@ def _replicated(
     reference, spec = forecast.reference, forecast.spec
     plan = Plan(reference, spec)
     made = [predictions_of(reference, scope, spec, settings.jobs) for scope in reference.scopes]
-    taps = [tap for _, each in made for tap in each]
+    taps = [*(tap for _, each in made for tap in each), *log_taps(task, forecast)]
     result = run_plan(
         plan, spec, settings, check="heldout", fit=name, notes=notes, convergence=convergence, taps=taps
     )

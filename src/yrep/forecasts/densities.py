@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from yrep.forecasts.clusters import Clusters
 from yrep.forecasts.effects import NewEffects
 from yrep.forecasts.integration import Integral
+from yrep.forecasts.linear_normal import NormalIntegral, is_linear_normal
 from yrep.forecasts.mean_density import Density, Summed
 from yrep.language.arrays import Ints, Mask
 from yrep.language.elementwise import apply
@@ -43,11 +45,19 @@ def integrated(setting: Setting, names: Sequence[str], blocks: Ints, n_blocks: i
         noise[source.name] = model.noise[source.name]()
         return noise[source.name].value
 
-    on_data = setting.on_data(Substitution(from_noise)(density))
+    of_noise = Substitution(from_noise)
+    on_data = setting.on_data(of_noise(density))
     if not noise:
         return Summed([(on_data, blocks)], n_blocks)
     series = scope.ordering().series if density.reach else None
-    return Integral(on_data, list(noise.values()), blocks, n_blocks, series, pairs)
+    clusters = Clusters(list(noise.values()), blocks, n_blocks, series)
+    name, observed = names[0], np.asarray(scope.outcome.observed)
+    law, distribution, _ = model.law(name)
+    is_plain = len(names) == 1 and scope.weights is None and not setting.steps[name]
+    is_inside = np.isfinite(observed) & ((observed > 0) | (law.name == "normal"))
+    if is_plain and is_inside[blocks >= 0].all() and is_linear_normal(model, name):
+        return NormalIntegral(setting.on_data(of_noise(distribution)), observed, clusters)
+    return Integral(on_data, clusters, pairs)
 
 
 def _total(setting: Setting, names: Sequence[str], terms: Sequence[Term]) -> Term:

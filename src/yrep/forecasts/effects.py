@@ -4,7 +4,6 @@ A new effect is a `redrawn` leaf. `fresh` draws it, and `noise` writes it as a f
 noise, so that it can be integrated out.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,7 @@ from yrep.forecasts.joint_levels import Conditioning
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.axes import Axes, Axis, Groups, Records
-from yrep.language.syntax import Expression, Node
+from yrep.language.syntax import Expression, Index, Node
 from yrep.language.terms import Input, Term, computed, gather, supplied
 from yrep.model import levels
 from yrep.model.distributions import Law, bind_law
@@ -70,8 +69,8 @@ class NewEffects(Model):
         return setting.on_data(setting.model.binder(line).bind(expression, node))
 
     def is_subscripted(self, name: str) -> bool:
-        pattern = re.compile(rf"\b{re.escape(name)}\s*\[")
-        return any(pattern.search(line.text) for line in self.lines.values())
+        nodes = (node for line in self.lines.values() for node in line.right.nodes())
+        return any(isinstance(node, Index) and getattr(node.base, "name", "") == name for node in nodes)
 
     def _is_of_each_record(self, line: Line) -> bool:
         """As in `e ~ normal(0, s)`, where the fit saved an e for each training record."""

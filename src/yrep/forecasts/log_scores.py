@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from yrep.checks.replication import Tap
 from yrep.errors import listing
 from yrep.forecasts import stored
 from yrep.forecasts.densities import has_density
@@ -27,20 +28,31 @@ _STORED = {
 }
 
 
+def _is_asked(task: Task) -> bool:
+    asked = [score.name for score in asked_scores(task.withheld.spec)]
+    return not asked or "log" in asked
+
+
+def log_taps(task: Task, forecast: ModelForecast | stored.StoredForecast) -> list[Tap]:
+    """What the log scores want to see of the replicates."""
+    if not isinstance(forecast, ModelForecast) or task.heldout.log_likelihood or not _is_asked(task):
+        return []
+    return [tap for name in forecast.modelled for tap in forecast.taps(name)]
+
+
 def log_scores(
     task: Task, forecast: ModelForecast | stored.StoredForecast | None, outcome: Outcome, jobs: int | None
 ) -> tuple[LogScores | str, Notes]:
     """Or the reason why there are none."""
     withheld, name = task.withheld, outcome.name
-    asked = [score.name for score in asked_scores(withheld.spec)]
-    if asked and "log" not in asked:
+    if not _is_asked(task):
         return "it was not asked for", {}
     assert outcome.observed is not None
     present, notes = ~np.isnan(outcome.observed), Notes(pointwise=[], joint=[])
-    of_blocks: Callable[[Ints, int, int | None], MeanDensity]
+    of_blocks: Callable[[Ints | None, int | None], MeanDensity]
     dense: Mask | bool | None = None
-    if variable := stored.stored_log_likelihood(withheld):
-        of_blocks = partial(stored.stored_log_scores, variable, withheld)
+    if variable := stored.named_variable(withheld, "log_likelihood"):
+        of_blocks = partial(stored.stored_log_scores, variable, withheld, present)
         if (
             variable.name == "log_lik"
             and variable.group != "predictions"
@@ -65,11 +77,11 @@ def log_scores(
         return LogScores(counts.values, None, False, {"pointwise": counts.mcse}), notes
     else:
         return NO_DENSITY, {}
-    pointwise = of_blocks(np.where(present, np.arange(len(present)), -1), len(present), jobs)
+    pointwise = of_blocks(None, jobs)
     notes["pointwise"] += _shaky(pointwise, withheld.ids)
     if not (blocks := task.blocks):
         return LogScores(pointwise.values, None, dense, {"pointwise": pointwise.mcse}), notes
-    joint = of_blocks(np.where(present, blocks.codes, -1), len(blocks.labels), jobs)
+    joint = of_blocks(blocks.codes, jobs)
     notes["joint"] += _shaky(joint, blocks.labels)
     return LogScores(
         pointwise.values, joint.values, dense, {"pointwise": pointwise.mcse, "joint": joint.mcse}

@@ -127,10 +127,19 @@ class WithheldBinder(TrainedBinder):
         return index
 
     def _check_trained(self, index: Term, axis: Axis) -> None:
-        if index.trained is None or not index.column or index.levels is not None:
+        if not index.column or index.levels is not None:
             return
-        if not valid_readings(index.trained, axis, self.scope.index_base):
+        base = self.scope.index_base
+        if index.trained is not None and not valid_readings(index.trained, axis, base):
             raise unindexed(index.column, axis)
+        if not valid_readings(index.value.ravel(), axis, base):
+            try:
+                positions_along(index, axis, base)
+            except YrepError as error:
+                error.remedy += (
+                    f" For a new group, the effect needs a line such as a[{index.column}] ~ normal(mu, tau)."
+                )
+                raise
 
     def _into_levels(self, index: Term, levels: NewLevels) -> Term:
         """PyMC's `subject_idx` stands for `subject`. Any other index may reach the fit's levels only."""

@@ -1,7 +1,9 @@
 """The log of a density's mean over the draws, streamed, with its Monte Carlo error."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from yrep.engine.blocks import blocks_of, default_jobs
 from yrep.engine.threads import map_blocks
-from yrep.forecasts.integration import Sums, log_sum_exp
+from yrep.forecasts.sums import Sums, log_sum_exp, scaled_sum
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.program import Program
@@ -34,7 +36,7 @@ class Summed:
     """Sums terms of the records within blocks. Each term has its own codes, which are -1 where it is not used."""
 
     def __init__(self, parts: Sequence[tuple[Term, Ints]], n_blocks: int) -> None:
-        terms = [term for term, _ in parts]
+        self.terms = terms = [term for term, _ in parts]
         self._program = Program(terms)
         self._sums = [Sums(codes, n_blocks) for _, codes in parts]
         self.inputs = self._program.inputs
@@ -43,8 +45,10 @@ class Summed:
         )
 
     def run(self, inputs: Mapping[Input, Any]) -> Floats:
-        values = self._program.run(inputs)
-        return np.asarray(sum(total(each) for total, each in zip(self._sums, values, strict=True)))
+        return self.of_terms(self._program.run(inputs))
+
+    def of_terms(self, values: Sequence[Floats]) -> Floats:
+        return reduce(np.add, (total(each) for total, each in zip(self._sums, values, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -56,38 +60,60 @@ class MeanDensity:
     shaky: Mask
 
 
-def mean_density(density: Density, supply: Supply, used: Mask, jobs: int | None) -> MeanDensity:
-    """Errors come from the means of batches of consecutive draws, which allows for autocorrelation."""
-    supply.prepare(density.inputs)
-    n_draws = len(supply.chains)
-    ends = np.linspace(0, n_draws, min(_BATCHES, n_draws) + 1).astype(int).tolist()
-    batches = [range(start, stop) for start, stop in pairwise(ends)]
-    sums = np.empty((len(batches), len(used)))
+class Averaging:
+    """Takes the log densities of runs of draws in any order, and adds them up in the order of the draws.
 
-    def task(i: int) -> None:
-        # Scaled by the largest value so far, which costs one exponential for each value.
-        top, total = np.full(len(used), -np.inf), np.zeros(len(used))
-        for block in blocks_of(len(batches[i]), density.width):
-            start, stop = batches[i].start + block.start, batches[i].start + block.stop
-            values = density.run(supply.block(start, stop, density.inputs))
-            values = np.broadcast_to(values, (len(block), len(used)))
+    Errors come from the means of batches of consecutive draws, which allows for autocorrelation. Threads may
+    add to different batches at once.
+    """
+
+    def __init__(self, n_draws: int, used: Mask) -> None:
+        self._ends = np.linspace(0, n_draws, min(_BATCHES, n_draws) + 1).astype(int).tolist()
+        self.batches = [range(start, stop) for start, stop in pairwise(self._ends)]
+        self._used, self._sums = used, np.empty((len(self.batches), len(used)))
+        # For each batch, the runs that are not yet its whole, by their first draw: their end and scaled sum.
+        self._runs: list[dict[int, tuple[int, Floats, Floats]]] = [{} for _ in self.batches]
+
+    def add(self, draws: range, values: Floats) -> None:
+        values = np.broadcast_to(values, (len(draws), len(self._used)))
+        for i in range(bisect_right(self._ends, draws[0]) - 1, bisect_right(self._ends, draws[-1])):
+            batch, runs = self.batches[i], self._runs[i]
+            start, stop = max(batch.start, draws.start), min(batch.stop, draws.stop)
+            runs[start] = stop, *scaled_sum(values[start - draws.start : stop - draws.start])
+            if batch.start not in runs:
+                continue
+            stop, top, total = runs.pop(batch.start)
             with np.errstate(all="ignore"):
-                new = np.maximum(top, values.max(axis=0))
-                shift = np.where(np.isfinite(new), new, 0)
-                total = total * np.exp(top - shift) + np.exp(values - shift).sum(axis=0)
-                top, sums[i] = new, shift
-        with np.errstate(divide="ignore"):
-            sums[i] += np.log(total)
+                while stop in runs:
+                    stop, other_top, other = runs.pop(stop)
+                    highest = np.maximum(top, other_top)
+                    top, total = highest, total * np.exp(top - highest) + other * np.exp(other_top - highest)
+                if stop < batch.stop:
+                    runs[batch.start] = stop, top, total
+                else:
+                    self._sums[i] = top + np.log(total)
+
+    def result(self) -> MeanDensity:
+        values = np.where(self._used, log_sum_exp(self._sums) - np.log(self._ends[-1]), np.nan)
+        if len(self.batches) == 1:
+            return MeanDensity(values, 0.0, np.zeros(len(values), bool))
+        with np.errstate(all="ignore"):
+            ratios = np.exp(self._sums - np.log(np.diff(self._ends))[:, None] - values)
+        ratios = np.where(np.isfinite(values), ratios, 1)
+        root = np.sqrt(len(self.batches))
+        shaky = ratios.std(axis=0, ddof=1) / root > _SHAKY
+        return MeanDensity(values, float(ratios.sum(axis=1).std(ddof=1) / root), shaky)
+
+
+def mean_density(density: Density, supply: Supply, used: Mask, jobs: int | None) -> MeanDensity:
+    supply.prepare(density.inputs)
+    averaging = Averaging(len(supply.chains), used)
+
+    def task(batch: range) -> None:
+        for block in blocks_of(len(batch), density.width):
+            draws = batch[block.start : block.stop]
+            averaging.add(draws, density.run(supply.block(draws.start, draws.stop, density.inputs)))
 
     workers = jobs or default_jobs(density.width, supply.band[1])
-    map_blocks(task, range(len(batches)), lambda *_: None, workers, -(-len(batches) // workers))
-    values = np.where(used, log_sum_exp(sums) - np.log(n_draws), np.nan)
-    if len(batches) == 1:
-        return MeanDensity(values, 0.0, np.zeros(len(used), bool))
-    with np.errstate(all="ignore"):
-        ratios = np.exp(sums - np.log(np.diff(ends))[:, None] - values)
-    ratios = np.where(np.isfinite(values), ratios, 1)
-    root = np.sqrt(len(batches))
-    return MeanDensity(
-        values, float(ratios.sum(axis=1).std(ddof=1) / root), ratios.std(axis=0, ddof=1) / root > _SHAKY
-    )
+    map_blocks(task, averaging.batches, lambda *_: None, workers, -(-len(averaging.batches) // workers))
+    return averaging.result()

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from yrep.checks.replication import Tap
 from yrep.errors import YrepError, listing
 from yrep.forecasts import timeline
 from yrep.forecasts.densities import integrated, record_density
 from yrep.forecasts.effects import NewEffects
-from yrep.forecasts.mean_density import Density, MeanDensity, Summed, mean_density
+from yrep.forecasts.mean_density import Averaging, Density, MeanDensity, Summed, mean_density
 from yrep.forecasts.selection import given_selection
 from yrep.forecasts.withheld import Withheld
 from yrep.forecasts.withheld_model import withheld_setting
@@ -72,6 +73,10 @@ class _Blind(Simulation):
             scope.outcome = outcome
 
 
+def _is_simulated(density: Density) -> bool:
+    return any(source.role == "random" for source in density.inputs)
+
+
 class ModelForecast:
     def __init__(self, withheld: Withheld, line: timeline.Timeline | None) -> None:
         self.withheld, training = withheld, withheld.training
@@ -79,9 +84,11 @@ class ModelForecast:
         self._sampled = list(training.finder.parameters.values())
         if not self._sampled:
             raise YrepError("the fit has no posterior draws to forecast from", "Give a fit that has them.")
+        self._n_draws = spec.n_rep or self._sampled[0].n_draws
+        self._tapped: dict[str, Averaging] = {}
         self.setting = setting = withheld_setting(withheld, spec)
         self.modelled = [] if spec.simulate else training.names
-        reach = max((self._law(name).reach for name in self.modelled), default=0)
+        self._reach = reach = max((self._law(name).reach for name in self.modelled), default=0)
         # The records that densities are computed on: the withheld ones, after any that their past needs.
         self._records, self._n_given = withheld, 0
         if not reach:
@@ -163,54 +170,79 @@ class ModelForecast:
             "assumed": f"That the model in the spec is the one that was fitted.{past}",
         }
 
-    def log_scores(self, name: str, blocks: Ints, n_blocks: int, jobs: int | None) -> MeanDensity:
-        """Of the blocks of records with these codes. Only a block's own outcomes are given to its density."""
-        observed = self.setting.model.scopes[name].outcome.observed
-        assert observed is not None
+    def taps(self, name: str) -> list[Tap]:
+        """Paths cost more than their density, so the replicates' own serve the pointwise score if they are enough."""
+        n_rep = len(self.reference.supply.chains)
+        if not self._n_given or (n_rep < _LEAST_DRAWS and not self.spec.n_rep):
+            return []
+        present = self._present(name)
+        density = self._density(name, np.arange(len(present)), len(present))
+        if not isinstance(density, Summed) or not _is_simulated(density):
+            return []
+        averaging = self._tapped[name] = Averaging(n_rep, present)
+        return [Tap(density.terms, lambda block, values: averaging.add(block, density.of_terms(values)))]
+
+    def log_scores(self, name: str, blocks: Ints | None, jobs: int | None) -> MeanDensity:
+        """Of each record, or of the blocks with these codes. A density is given only its own block's outcomes."""
+        if blocks is None and name in self._tapped:
+            return self._tapped[name].result()
+        present = self._present(name)
+        blocks = np.arange(len(present)) if blocks is None else blocks
+        used = np.bincount(blocks, present) > 0
+        density, n_draws = self._density(name, blocks, len(used)), self._n_draws
+        if _is_simulated(density) and not self.spec.n_rep:
+            n_draws *= -(-_LEAST_DRAWS // n_draws)
+        spec = replace(self.spec, n_rep=n_draws)
+        return mean_density(
+            density, supply_for((), self.reference.supply.parameters, self._sampled, spec), used, jobs
+        )
+
+    def _present(self, name: str) -> Mask:
+        return np.asarray(~np.isnan(np.asarray(self.setting.model.scopes[name].outcome.observed)))
+
+    def _density(self, name: str, blocks: Ints, n_blocks: int) -> Density:
         given = np.full(self._n_given, -1)
-        counted = np.concatenate([given, np.where(np.isnan(observed), -1, blocks)])
+        counted = np.concatenate([given, np.where(self._present(name), blocks, -1)])
         distribution = self._paths.model.law(name)[1]
         read = {source.name for source in distribution.inputs if source.role == "outcome"}
-        passes = self._passes(counted) if name in read else [counted >= 0]
-        n_draws = self.spec.n_rep or self._sampled[0].n_draws
-        density: Density
-        if read <= {name} and len(passes) == 1 and passes[0][counted >= 0].all():
+        passes = self._passes(counted) if name in read else None
+        if passes is None and read <= {name}:
             setting = self._paths.setting
             if distribution.uses("redrawn"):
                 setting = withheld_setting(self._records, self.spec, np.concatenate([given + 1, blocks]))
-            pairs = int(np.clip(_CHEAP_VALUES // (max(n_draws, _LEAST_DRAWS) * len(counted)), 0, _MOST_PAIRS))
-            density = integrated(setting, [name], counted, n_blocks, pairs)
-        else:
-            parts = [(self._given(name, seen), np.where(seen | ~seen.any(), counted, -1)) for seen in passes]
-            density = Summed(parts, n_blocks)
-            # Each step of a path is small, and only tall blocks keep the threads from waiting on each other.
-            density.width //= _PATHS_TALLER if self._paths.n_steps else 1
-        if any(source.role == "random" for source in density.inputs) and not self.spec.n_rep:
-            n_draws *= -(-_LEAST_DRAWS // n_draws)
-        supply = supply_for(
-            (), self.reference.supply.parameters, self._sampled, replace(self.spec, n_rep=n_draws)
-        )
-        return mean_density(density, supply, np.bincount(counted + 1, minlength=n_blocks + 1)[1:] > 0, jobs)
+            pairs = _CHEAP_VALUES // (max(self._n_draws, _LEAST_DRAWS) * len(counted))
+            return integrated(setting, [name], counted, n_blocks, min(pairs, _MOST_PAIRS))
+        parts = passes or [(counted >= 0, counted)]
+        density = Summed([(self._given(name, seen), codes) for seen, codes in parts], n_blocks)
+        # Each step of a path is small, and only tall blocks keep the threads from waiting on each other.
+        density.width //= _PATHS_TALLER if self._paths.n_steps else 1
+        return density
 
-    def _passes(self, blocks: Ints) -> list[Mask]:
-        """In each pass these records keep their observed values, and the rest of the past is simulated."""
+    def _passes(self, blocks: Ints) -> list[tuple[Mask, Ints]] | None:
+        """For each pass, the records that keep their observed values while the rest of the past is simulated, and
+        the blocks of those that it scores. None if every block starts at the origin, and so needs no simulating."""
         ordering = next(iter(self._paths.model.scopes.values())).ordering()
-        rank, counted = paths.ranks(ordering), np.flatnonzero(blocks >= 0)
-        runs = [
-            counted[each] for each in labels.members(ordering.series[counted] * len(blocks) + blocks[counted])
-        ]
-        for run in runs:
-            if np.ptp(rank[run]) >= len(run):
-                raise YrepError(
-                    f"the block of the records {listing(self._records.ids[run])} has a gap in time, "
-                    "or a missing outcome, so its joint density does not factorise",
-                    "Make `joint` name unbroken runs of times, or use the scores energy and variogram.",
-                )
-        if all(rank[run].min() == rank[: self._n_given].max() + 1 for run in runs):
-            return [blocks >= 0]
-        if all(len(run) == 1 for run in runs):
-            return [np.zeros(len(blocks), bool)]
-        return [blocks == block for block in np.unique(blocks[counted])]
+        order = ordering.order[blocks[ordering.order] >= 0]
+        rank, series = paths.ranks(ordering)[order], ordering.series[order]
+        # A run is the records of one block in one series.
+        runs = series * len(blocks) + blocks[order]
+        starts = np.flatnonzero((np.diff(runs, prepend=-1) != 0) | (np.diff(rank, prepend=-2) != 1))
+        if (broken := labels.repeated(runs[starts])).size:
+            raise YrepError(
+                f"the block of the records {listing(self._records.ids[order[runs == broken[0]]])} has a gap in "
+                "time, or a missing outcome, so its joint density does not factorise",
+                "Make `joint` name unbroken runs of times, or use the scores energy and variogram.",
+            )
+        if (rank[starts] == self._reach).all():
+            return None
+        lengths = np.diff(starts, append=len(order))
+        if (lengths == 1).all():
+            return [(np.zeros(len(blocks), bool), blocks)]
+        # Runs that lie further apart than lag() reaches share a pass.
+        n_passes = 1 + -(-self._reach // lengths.min())
+        turn = np.full(len(blocks), -1)
+        turn[order] = np.repeat(labels.turns(series[starts]) % n_passes, lengths)
+        return [(turn == each, np.where(turn == each, blocks, -1)) for each in range(turn.max() + 1)]
 
     def _given(self, name: str, seen: Mask) -> Term:
         """The density of each record, given simulated values of whatever else it depends on."""
@@ -222,6 +254,8 @@ class ModelForecast:
             outcome = setting.model.scopes[source.name].outcome
             simulated = supplied(Input("unrecorded", source.name), (outcome.records,))
             known = seen & (source.name == name)
+            if not known.any():
+                return simulated
             return computed(partial(np.where, known, outcome.observed), [simulated], simulated.axes)
 
         distribution = simulation.replicated(Substitution(past, again=False)(setting.model.law(name)[1]))

@@ -16,7 +16,7 @@ from yrep.inputs.fit import Fit
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
 from yrep.language import labels
-from yrep.language.arrays import Array, Ints
+from yrep.language.arrays import Array, Ints, Mask
 from yrep.language.axes import Records
 from yrep.language.terms import Input, Term, computed, gather, supplied
 from yrep.references.reference import Reference
@@ -31,7 +31,8 @@ def _drawn(fit: Fit) -> dict[str, Variable]:
     return {name: variable for group in _GROUPS for name, variable in fit.draws(group).items()}
 
 
-def _named(withheld: Withheld, key: str) -> Variable | None:
+def named_variable(withheld: Withheld, key: str) -> Variable | None:
+    """The one that a key of `heldout` names."""
     training = withheld.training
     heldout, drawn = training.spec.heldout, _drawn(training.fit)
     if (name := getattr(heldout, key)) is None:
@@ -63,7 +64,7 @@ def find_forecast(withheld: Withheld, name: str) -> Variable:
     predictions = fit.draws("predictions")
     fitting = [v for v in predictions.values() if v.width == len(withheld.ids) and "log_lik" not in v.name]
     by_name = (predictions.get(name + suffix) for suffix in _SUFFIXES)
-    if found := _named(withheld, "forecast") or next(filter(None, by_name), None):
+    if found := named_variable(withheld, "forecast") or next(filter(None, by_name), None):
         return found
     held = (
         f"; its predictions are {listing(v.describe() for v in predictions.values())}" if predictions else ""
@@ -168,9 +169,6 @@ class StoredForecast:
     def __init__(self, withheld: Withheld) -> None:
         self.withheld, training = withheld, withheld.training
         spec = replace(withheld.spec, model={}, simulate=None)
-        if training.spec.weights:
-            remedy = "Give the `model:`, which forecasts each record that a row stands for."
-            raise YrepError("a stored forecast has one value for a row", remedy, where=spec.where("weights"))
         self.spec, self.by_label, outcomes = spec, True, []
         for name in training.names:
             variable = find_forecast(withheld, name)
@@ -190,28 +188,24 @@ class StoredForecast:
         assumed = (
             "That each stored draw is a forecast of the withheld records from the training records alone."
         )
-        label = reference.label.replace("stored posterior replicates", "stored forecasts")
+        label = "".join(["stored forecasts", *reference.label.partition(",")[1:]])
         self.reference: Reference = replace(
             reference, label=label, account={**reference.account, "assumed": assumed}
         )
 
 
-def stored_log_likelihood(withheld: Withheld) -> Variable | None:
-    return _named(withheld, "log_likelihood")
-
-
 def stored_log_scores(
-    variable: Variable, withheld: Withheld, blocks: Ints, n_blocks: int, jobs: int | None
+    variable: Variable, withheld: Withheld, present: Mask, blocks: Ints | None, jobs: int | None
 ) -> MeanDensity:
-    """`blocks` is -1 where the outcome is missing."""
+    """Of each record, or of the blocks with these codes."""
     stored = supplied(Input("parameter", variable.path), variable.axes)
     term = gather(stored, positions_in(variable, withheld)[0], (withheld.records,))
     supply = Supply(
         variable, np.arange(variable.n_draws), (), {variable.path: variable}, withheld.training.spec
     )
-    return mean_density(
-        Summed([(term, blocks)], n_blocks), supply, np.isin(np.arange(n_blocks), blocks), jobs
-    )
+    blocks = np.arange(len(present)) if blocks is None else blocks
+    used = np.bincount(blocks, present) > 0
+    return mean_density(Summed([(term, np.where(present, blocks, -1))], len(used)), supply, used, jobs)
 
 
 def frequency_log_scores(reference: Reference, name: str, jobs: int | None) -> MeanDensity | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from yrep.errors import counted, listing
+from yrep.errors import YrepError, counted, listing
 from yrep.forecasts import leaks
 from yrep.forecasts.timeline import Timeline, timeline
 from yrep.forecasts.training import Training
@@ -27,6 +27,12 @@ class Task:
         spec = training.spec
         self.heldout = heldout = spec.heldout
         self.modelled = bool(spec.model or spec.simulate) and not heldout.forecast
+        if spec.weights and (heldout.log_likelihood or not self.modelled):
+            raise YrepError(
+                "a stored forecast or density has one value for a row",
+                "Give the `model:` in its place, which forecasts each record that a row stands for.",
+                where=spec.where("weights"),
+            )
         withheld = withheld_records(test, training, numbers)
         self.unverified = leaks.check_groups(withheld, self.modelled)
         self.predictors = leaks.check_predictors(withheld) if self.modelled else []
@@ -43,12 +49,11 @@ class Task:
         if training.columns and not training.is_confirmed:
             self.unverified.append("that the fit was made from the training data given, since it holds none")
         self.notes = leaks.check_copies(withheld) + leaks.check_levels(withheld, self.predictors)
-        if spec.weights and self.modelled:
-            withheld = withheld.expanded(spec.weights)
         if self.timeline:
-            times = timeline(withheld, numbers is not None).times
-            withheld = withheld.take(np.argsort(times, kind="stable"))
-            self.timeline = timeline(withheld, numbers is not None)
+            withheld = withheld.take(np.argsort(self.timeline.times, kind="stable"))
+        if spec.weights:
+            withheld = withheld.expanded(spec.weights)
+        self.timeline = self.timeline and self.timeline.take(withheld.rows)
         if spec.simulate or not self.modelled:
             source = "the simulator" if self.modelled else "the stored forecast"
             self.unverified.append(f"that {source} {_DUTIES[str(heldout.unit)]}")

@@ -1,7 +1,7 @@
 """The times of a forecast of the future: its origin, how far ahead each record lies, and where paths start."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class Timeline:
     @property
     def origin(self) -> str:
         return "" if self.trained is None else str(labels.as_text(self.trained.max(keepdims=True))[0])
+
+    def take(self, rows: Ints) -> "Timeline":
+        return replace(self, times=self.times[rows], steps=self.steps[rows])
 
 
 def timeline(withheld: Withheld, consecutive: bool = False) -> Timeline:
@@ -117,8 +120,9 @@ def history(withheld: Withheld, line: Timeline, reach: int) -> Ints:
     rows = order[ends[:, None] - np.arange(reach, 0, -1)]
     if line.regular:
         remedy = "lag() counts records, so give every time a row in the test file; its outcome may be empty."
-        gap = np.bincount(codes) != [line.steps[each].max() for each in labels.members(codes)]
-        refuse(gap, "skips a time after the origin, or has one twice", remedy)
+        last = np.zeros(len(names), np.intp)
+        np.maximum.at(last, codes, line.steps)
+        refuse(np.bincount(codes) != last, "skips a time after the origin, or has one twice", remedy)
     ended = line.trained[rows[:, -1]] != line.trained.max()
     refuse(ended & line.regular, f"ends before the origin {line.origin}", "Remove it from the test file.")
     for outcome in training.outcomes:

@@ -1,6 +1,5 @@
 """What a fit and its data files show of the records that it was trained on."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +17,7 @@ from yrep.language import axes as axis_tools
 from yrep.language import labels
 from yrep.language.arrays import Array
 from yrep.language.axes import Axes, Axis
+from yrep.language.syntax import Call, Index, Name, Node
 from yrep.model.graph import Graph
 from yrep.model.setting import Setting
 from yrep.spec.notation import Line
@@ -54,26 +54,25 @@ class Training:
     def n_records(self) -> int:
         return self.columns.records.size if self.columns else 0
 
-    @property
+    @cached_property
     def leading(self) -> list[Line]:
         """The lines that lead to the outcomes."""
         graph = self.graph
         reaching = {name for outcome in self.names for name in (outcome, *graph.ancestors(outcome))}
         return [line for name, line in graph.lines.items() if name in reaching]
 
-    @property
+    @cached_property
     def indices(self) -> list[str]:
-        """What stands in square brackets in those lines."""
-        inside = (found for line in self.leading for found in re.findall(r"\[([^\[\]]*)\]", line.text))
-        parts = (part.strip().removeprefix("data.") for found in inside for part in found.split(","))
-        return list(dict.fromkeys(filter(str.isidentifier, parts)))
+        """The names that look effects up in those lines."""
+        found: list[Node] = []
+        for line in self.leading:
+            found += line.groups
+            found += [each for node in line.right.nodes() if isinstance(node, Index) for each in node.indices]
+        return list(dict.fromkeys(node.name for node in found if isinstance(node, Name)))
 
     def column(self, name: str) -> Array | None:
         """The value for each training record, if the files have it."""
         return self.columns.by_record(self.columns.get_loosely(name)) if self.columns else None
-
-    def observed(self, name: str) -> Array | None:
-        return next((each.observed for each in self.outcomes if each.name == name), None)
 
     def over_records(self, axes: Axes) -> bool:
         """Whether these axes, or the first of them, are those of the training records."""
@@ -102,7 +101,7 @@ class Training:
             indexed = [axis for axis in tied[0] if self.readings(group, axis)]
             return min(indexed or tied[0], key=lambda axis: _unlike(axis, group, values), default=None)
         lines = [line for line in self.graph.lines.values() if group in [g.name for g in line.groups]]
-        trained = self.column(group)
+        trained = self.column(group) if lines else None
         n_levels = -1 if trained is None else len(np.unique(trained))
         for name in (parent for line in lines for parent in self.graph.parents[line.name]):
             if name in parameters and name not in self.graph.lines:
@@ -134,8 +133,9 @@ def in_time_order(spec: Spec, column: Callable[[str], Array | None]) -> Spec:
     if spec.heldout.unit != "future" or spec.order or not time:
         return spec
     keys = [values for name in (*spec.series, time) if (values := column(name)) is not None]
-    looks_back = any(re.search(r"\b(lag|diff)\s*\(", line.text) for line in spec.model.values())
-    if len(keys) <= len(spec.series) or (labels.repeated(labels.row_codes(keys)).size and not looks_back):
+    nodes = (node for line in spec.model.values() for node in line.right.nodes())
+    looks_back = any(isinstance(node, Call) and node.function in ("lag", "diff") for node in nodes)
+    if len(keys) <= len(spec.series) or (not looks_back and labels.repeated(labels.row_codes(keys)).size):
         return spec
     return replace(spec, order=(time,))
 
