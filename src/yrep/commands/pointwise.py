@@ -10,16 +10,9 @@ from yrep.checks.replication import Tap
 from yrep.errors import counted
 from yrep.language.arrays import Mask
 from yrep.references.reference import Reference
+from yrep.results.evenness import why_too_even
 from yrep.results.table import Table
 from yrep.spec.spec import Spec
-
-_TWICE = "use the data twice, so they lie nearer 0.5 than uniform ones even under the true model"
-_CAUTIONS = {
-    "posterior": f"posterior PITs {_TWICE}: `loo` and `heldout` do not",
-    "prior": "prior PITs share the parameters of each replicate, so under a wide prior they bunch, even if it is true",
-    "conditional": "the replicates are conditioned on these data, which makes the PITs more even than uniform ones",
-}
-_ESTIMATED = f"PITs from estimates {_TWICE}"
 
 
 class RecordByRecord:
@@ -58,8 +51,7 @@ class RecordByRecord:
         return {"pointwise": Table.stacked(parts), "calibration": Table(list(CALIBRATION_COLUMNS), rows)}
 
     def _notes(self, predictions: Predictions) -> list[str]:
-        estimated = self._check == "bootstrap" or "plug-in" in self._reference.label
-        notes = [caution] if (caution := _ESTIMATED if estimated else _CAUTIONS.get(self._check)) else []
+        notes = [reason] if (reason := why_too_even(self._check, self._reference.label)) else []
         if predictions.scope.weights is not None:
             notes.append("a model would give each record of a row its own replicates")
         if n_missing := int(predictions.missing.sum()):
