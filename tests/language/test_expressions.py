@@ -213,7 +213,7 @@ def test_an_index_with_two_readings_or_none_is_refused():
 
 def test_a_parameters_dimension_is_not_a_column():
     fit = indexed([0, 2], list("abc"))
-    with refused(r"by=level\[index\]"):
+    with refused(r"by=level\[level_idx\]"):
         check(fit, "sum(y, by=level)")
     assert check(fit, "sum(y, by=level[g])")["groups"]["t"] == ["a", "c"]
 

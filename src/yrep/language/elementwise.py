@@ -123,10 +123,22 @@ def _noting_absence(term: Term, other: Term) -> Term:
     return term.noting(f'no record has the label "{term.value[0]}" (labels: {known})')
 
 
+def is_binary(term: Term) -> bool:
+    """Whether fixed numbers are all 0, 1 or missing."""
+    return term.constant and bool(((term.value == 0) | (term.value == 1) | np.isnan(term.value)).all())
+
+
 def condition(term: Term) -> Term:
     """A term as a condition: a number holds where it is not 0."""
     if term.kind == "condition":
         return term
+    if term.constant and not is_binary(numeric(term)):
+        name = term.column or "x"
+        found = listing(labels.as_text(labels.factorize(term.value.ravel())[0]), 4)
+        raise YrepError(
+            f"a condition is needed, but {f'`{name}` holds' if term.column else 'this is'} {found}",
+            f"Write a comparison, such as {name} == 2 or {name} > 0.",
+        )
     details = {"valid": term.valid, "smooth": False, "pointwise": "function"}
     return computed(_nonzero, [numeric(term)], term.axes, "condition", **details)
 
@@ -152,6 +164,9 @@ def _not(x: Array) -> Array:
 
 def _logic(function: Callable[..., Array], scope: Scope, **terms: Term) -> Term:
     name = function.__name__.lstrip("_")
+    bare = [term for term in terms.values() if term.constant and not term.axes]
+    if len(bare) < len(terms) and any(term.kind != "condition" for term in bare):
+        raise YrepError(f"one side of `{name}` is a bare value", "Write g in [1, 2], or g == 1 or g == 2.")
     return apply(
         scope,
         function,

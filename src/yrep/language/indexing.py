@@ -13,7 +13,7 @@ from yrep.language.alignment import align
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.axes import Axis, Groups
 from yrep.language.counts import check_all_there
-from yrep.language.elementwise import apply
+from yrep.language.elementwise import apply, is_binary
 from yrep.language.scope import IndexBase, Scope
 from yrep.language.terms import Term, all_valid, computed, fixed_integer, gather, numeric
 
@@ -33,6 +33,11 @@ def subscript(scope: Scope, base: Term, indices: Sequence[Term | None]) -> Term:
     given = [i for i, index in enumerate(padded) if index is not None]
     if not given:
         return base
+    if any(index and _is_subset(base, axis, index) for axis, index in zip(axes, padded, strict=True)):
+        raise YrepError(
+            "an index looks values up, and does not take a subset",
+            "Choose the records with where=, as in mean(y, where=x > 0).",
+        )
     if not base.constant:
         check_all_there(scope, tuple(axes[i] for i in given), "this index", "Choose records with where=.")
     positions = [positions_along(index, axes[i], scope.index_base) for i, index in enumerate(padded) if index]
@@ -53,6 +58,18 @@ def subscript(scope: Scope, base: Term, indices: Sequence[Term | None]) -> Term:
         valid = np.logical_and.outer(start.valid, np.ones_like(within, bool))
         result = replace(result, valid=all_valid([result.valid, valid]), lookup=None)
     return replace(result, notes=tuple(dict.fromkeys(result.notes + start.notes)))
+
+
+def _is_subset(base: Term, axis: Axis, index: Term) -> bool:
+    """Whether it is y[x > 0] as R and NumPy mean it, which would be read as the positions 0 and 1."""
+    if not index.axes or (isinstance(axis, Groups) and axis.column):
+        return False
+    of_outcome, is_condition = base.function is None and base.uses("outcome"), index.kind == "condition"
+    if axis.size <= 2:
+        return of_outcome and is_condition
+    if not (is_condition or ((of_outcome or base.column) and index.kind == "number" and is_binary(index))):
+        return False
+    return axis_tools.locate((axis,), index.axes) is not None
 
 
 def _offset(strides: list[int], *positions: Floats) -> Array:

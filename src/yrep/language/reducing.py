@@ -41,12 +41,8 @@ class Reducer:
         where = given.get("where")
         values = [_operand(name, given[name], reduction) for name in names]
         selection = [condition(where)] if where else []
-        for key in by if values[0].axes == (self.scope.records,) else ():
-            if key.dimension and axis_tools.locate(key.axes, values[0].axes) is None:
-                raise YrepError(
-                    f"`{key.column}` labels a dimension of the parameters, and the fit does not link it to the records",
-                    f"Group by the column that indexes it, or for its labels write by={key.column}[index].",
-                )
+        for key in by:
+            _check_key(key, values[0], self.scope)
         axis, axes, flat = flattened([*values, *selection, *by], self.scope.records)
         if not axes:
             raise YrepError(
@@ -147,6 +143,21 @@ class Reducer:
                 raise YrepError("rows that stand for several records have no neighbours", "Remove `weights`.")
             options["neighbours"] = neighbours_of(given["neighbours"], axis, self.scope)
         return options
+
+
+def _check_key(key: Term, values: Term, scope: Scope) -> None:
+    if key.constant and not key.axes:
+        column = key.value[0] if key.kind == "text" else "group"
+        raise YrepError(
+            "by= is given a single value, which would make one group",
+            f"Name a column without quotes, as in by={column}.",
+        )
+    if key.dimension and values.axes == (scope.records,) and axis_tools.locate(key.axes, values.axes) is None:
+        raise YrepError(
+            f"`{key.column}` labels a dimension of the parameters, and the fit does not link it to the records",
+            f"Group by the column that indexes it, or look the labels up with that column, as in "
+            f"by={key.column}[{key.column}_idx].",
+        )
 
 
 def _operand(name: str, term: Term, reduction: Reduction) -> Term:

@@ -9,6 +9,13 @@ from yrep.errors import YrepError, listing
 from yrep.language.terms import Term
 
 T = TypeVar("T")
+# Keywords of R and NumPy.
+_ELSEWHERE = {
+    "na.rm": "Missing outcomes are left out already.",
+    "axis": "For one result along each element of a dimension, write by=.",
+    "weights": "For rows that stand for several records, set `weights:` in the spec.",
+    "ddof": "sd and var divide by n - 1, and std by n.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,9 +35,8 @@ class Signature:
 
     def assign(self, arguments: Sequence[T], keywords: Sequence[tuple[str, T]]) -> dict[str, T]:
         names = [parameter.rstrip("=") for parameter in self.parameters]
-        usage = (
-            f"Write {self.text}" + "".join(f", with {name}= by name" for name in self.named_only[:1]) + "."
-        )
+        grouped = f", and for groups {self.text[:-1]}, by=group)" if "by" in self.named_only else ""
+        usage = f"Write {self.text}{grouped}."
         if len(arguments) > len(names):
             raise YrepError(f"{self.name} is given {len(arguments)} arguments", usage)
         assigned = dict(zip(names, arguments, strict=False))
@@ -39,7 +45,8 @@ class Signature:
                 raise YrepError(f"{self.name} is given `{name}` twice", usage)
             if name not in (*names, *self.named_only):
                 known = listing([*names, *self.named_only])
-                raise YrepError(f"{self.name} has no `{name}=`", f"It takes {known}. To compare, write ==.")
+                hint = _ELSEWHERE.get(name, "To compare, write ==.")
+                raise YrepError(f"{self.name} has no `{name}=`", f"It takes {known}. {hint}")
             assigned[name] = value
         if lacking := [name for name in self.parameters if not name.endswith("=") and name not in assigned]:
             raise YrepError(f"{self.name} lacks its argument `{lacking[0]}`", usage)

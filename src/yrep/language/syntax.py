@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from yrep.errors import YrepError, located
-from yrep.language.spelling import normal
+from yrep.language.tokens import Token, remedy_at, tokens_of
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 150
@@ -158,26 +158,6 @@ def _underlined(text: str, start: int, end: int) -> str:
     return f"    {shown}\n    {' ' * (start - first)}{'^' * max(1, min(end, first + 74) - start)}"
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    start: int
-    end: int
-
-
-# Word processors curl quotation marks, in the manner of their language.
-QUOTED = r"""\"[^"]*"|'[^']*'|[“”„"][^“”„"]*[“”"]|[‘’‚][^‘’‚]*[‘’]"""
-_TOKEN = re.compile(
-    rf"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
-      | (?P<name>[^\W\d]\w*(?:\.\w+)*)
-      | (?P<text>{QUOTED})
-      | (?P<symbol>\*\*|//|[<>=!]=|&&|\|\||[-−–+*×·/%^@<>≤≥≠=!&|()\[\],:~∼˜])
-      | (?P<stray>\S)""",
-    re.VERBOSE,
-)
-_SPELLINGS = {"**": "^", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}
-_SPELLINGS |= {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "∼": "~", "˜": "~"}
-_WORDS = ("and", "or", "not", "in")
 _NOT, _COMPARISON, _SIGN, _POWER = 3, 4, 7, 8
 _PRECEDENCE = {
     "or": 1,
@@ -189,49 +169,22 @@ _PRECEDENCE = {
 }
 
 
-_TWO_OPERANDS = 'Write * between factors, and a name with spaces or symbols as data["a name"].'
-# By the text at which parsing stopped: mostly habits from other languages.
-_REMEDIES = (
-    ("$", "Complete the expression."),
-    ("=(?!=)", "Write == to compare."),
-    ("[\"']", "Close the quotation."),
-    (",", "Give one expression at a time: repeat --stat, or list them in the spec."),
-    (":", "There are no ranges. Choose records with where=, as in mean(y, where=t < 10)."),
-    (r"not\s+in\b", "Write not (g in [1, 2])."),
-    ("in%", "Write g in [1, 2]."),
-    (r"\*%", "Write @ for a matrix product."),
-    ("/%", "Write // for a whole quotient."),
-    ("%", "Write % for a remainder."),
-    ("~", "Write `not` to negate a condition."),
-    (r"\$", "Write the column's name alone."),
-)
-
-
-def _tokens(text: str) -> Iterator[_Token]:
-    for match in _TOKEN.finditer(text):
-        kind, word = str(match.lastgroup), normal(match[0])
-        if kind == "symbol" or word in _WORDS:
-            kind, word = "symbol", _SPELLINGS.get(word, word)
-        yield _Token(kind, word, *match.span())
-    yield _Token("end", "", len(text), len(text))
-
-
 class _Parser:
     def __init__(self, text: str, where: str, column: int) -> None:
         self.text, self.where, self.column = text, where, column
-        self.tokens = list(_tokens(text))
+        self.tokens = list(tokens_of(text))
         self.position = 0
         self.depth = self.list_depth = 0
 
     @property
-    def token(self) -> _Token:
+    def token(self) -> Token:
         return self.tokens[self.position]
 
     @property
     def end(self) -> int:
         return self.tokens[self.position - 1].end
 
-    def advance(self) -> _Token:
+    def advance(self) -> Token:
         self.position += 1
         return self.tokens[self.position - 1]
 
@@ -247,11 +200,8 @@ class _Parser:
         )
 
     def unexpected(self, wanted: str) -> NoReturn:
-        token, after = self.token, self.text[self.token.start :]
-        remedy = next((remedy for start, remedy in _REMEDIES if re.match(start, after)), None)
-        if remedy is None:
-            remedy = "Mend the expression." if token.kind == "symbol" and token.text != "(" else _TWO_OPERANDS
-        self.fail(f"expected {wanted}, found {f'`{token.text}`' if token.text else 'the end'}", remedy)
+        found = f"`{self.token.text}`" if self.token.text else "the end"
+        self.fail(f"expected {wanted}, found {found}", remedy_at(self.token, self.text))
 
     def too_deep(self) -> NoReturn:
         raise YrepError(f"the expression nests more than {MAX_DEPTH} deep", "Simplify it.", where=self.where)

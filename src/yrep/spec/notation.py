@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from yrep.errors import YrepError
-from yrep.language.syntax import QUOTED, Call, Expression, Index, Name, WholeAxis, parse_sides
+from yrep.language.syntax import Call, Expression, Index, Name, WholeAxis, parse_sides
+from yrep.language.tokens import QUOTED
 from yrep.spec.document import Entry
 
 MAX_LINES = 2000
