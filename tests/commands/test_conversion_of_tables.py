@@ -57,6 +57,8 @@ WRITERS = {
     "write.csv": lambda f: saved(f, quoting=2),
     "write.csv2": lambda f: saved(f, sep=";", decimal=",", encoding="cp1252"),
     "write.table": lambda f: saved(f, sep=" ", quoting=2, index_label=False),
+    "bars": lambda f: saved(f, sep="|"),
+    "spaces and decimal commas": lambda f: saved(f, sep=" ", decimal=",", index=False),
     "tabs": lambda f: saved(f, sep="\t", na_rep="", index=False, encoding="utf-8-sig", lineterminator="\r\n"),
     "no quotes": lambda f: written("draws.csv", f.to_csv(index=False).replace('"', "")),
     "read back": lambda f: saved(f.rename_axis("X").reset_index()),
@@ -86,6 +88,13 @@ def test_a_table_of_draws_however_it_is_saved(converted, frame, writer):
     )
     assert_array_equal(fit["posterior_predictive/count"].values.reshape(36, 2), frame[VARIABLES[5:]])
     assert fit["observed_data/count"].values.tolist() == [1.5, 2]
+
+
+def test_parquet_is_read_a_few_columns_at_a_time(converted, frame, monkeypatch):
+    monkeypatch.setattr("yrep.commands.converters.draws_tables.BLOCK_VALUES", 3 * len(frame))
+    fit = converted(parquet(frame[::-1]), data={"y": [1, 2]})
+    assert_array_equal(fit["posterior/b"].values.ravel(), frame["b"])
+    assert_array_equal(fit["posterior_predictive/y"].values.reshape(36, 2), frame[VARIABLES[5:]])
 
 
 def test_effects_are_looked_up_by_label(converted, frame):
@@ -193,10 +202,10 @@ def test_checks_point_to_convert(converted, frame):
             yrep.posterior(path)
 
 
-@pytest.mark.parametrize("columns", [["V1", "V2", "V3"], ["1", "2", "5"]])
+@pytest.mark.parametrize("columns", [["V1", "V2", "V3"], ["1", "2", "5"], ["...1", "...2", "...3"]])
 def test_a_bare_matrix_takes_the_name_of_its_file(converted, rng, columns):
     matrix = pd.DataFrame(rng.integers(1, 3, (8, 3)), columns=columns, index=range(1, 9))
-    fit = converted(saved(matrix, "y_rep.csv", quoting=2), data={"y": ["no", "yes", "no"]})
+    fit = converted(saved(matrix, "y.rep.csv.gz", quoting=2), data={"y": ["no", "yes", "no"]})
     assert_array_equal(fit["posterior_predictive/y"][0], matrix)
     assert "`y` is text, and its replicates are numbers" in converted.notes
     with refused("numbered, but not in order"):

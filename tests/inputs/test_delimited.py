@@ -114,6 +114,13 @@ def test_lines_count_comments_blank_lines_and_line_breaks_in_cells(read):
     assert table.cells("y") == ["1", "02"]
 
 
+def test_lines_are_counted_through_a_long_file(read):
+    text = "g,y\n" + "a,1\n" * 150 + '"b\nc",2\n,\n' + "a,1\n" * 150
+    assert list(read(text).lines) == [*range(2, 153), *range(155, 305)]
+    with pytest.raises(YrepError, match="line 305: a quote is not closed"):
+        read(text + '"d,3\n' + "a,1\n" * 50_000)
+
+
 def test_long_file_with_its_only_accent_at_the_end(read):
     table = read("g,y\n" + "".join(f"plot,{row}\n" for row in range(30_000)) + "é,30000\n")
     assert_array_equal(table.column("y"), np.arange(30_001))

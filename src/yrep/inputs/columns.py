@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -33,22 +34,22 @@ class Columns:
     def __init__(self, fit: Fit, groups: Sequence[str], records: Records, outcomes: Sequence[str]) -> None:
         """`groups` are those of the fit whose coordinates may be named, besides the data groups."""
         self.records = records
-        self._fit = fit
+        self.fit = fit
         self._groups = ("", "observed_data", "constant_data", *groups)
         self.outcomes = outcomes
         self._found: dict[str, Column] = {
-            part.name: Column(part.name, THE_FIT, (part,), part.coordinate.view, is_coordinate=True)
+            part.name: Column(part.name, THE_FIT, (part,), partial(getattr, part, "coordinate"), True)
             for part in records.parts
         }
         self._headers: list[str] = []
         self._unjoined: dict[str, YrepError] = {}
 
     def names(self) -> list[str]:
-        in_fit = (name for group in self._groups for name in self._fit.data(group))
+        in_fit = (name for group in self._groups for name in self.fit.data(group))
         return list(dict.fromkeys([*self._found, *in_fit]))
 
     def is_observed(self, name: str) -> bool:
-        return name in self._fit.data("observed_data")
+        return name in self.fit.data("observed_data")
 
     def used(self) -> list[Column]:
         """The columns that have been read, other than the outcomes."""
@@ -58,7 +59,7 @@ class Columns:
     def get(self, name: str) -> Column | None:
         if name not in self._found:
             for group in self._groups:
-                if variable := self._fit.data(group).get(name):
+                if variable := self.fit.data(group).get(name):
                     self._found[name] = Column.of(variable, THE_FIT)
                     break
         if name not in self._found and name in self._unjoined:

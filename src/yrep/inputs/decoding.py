@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ ATTRIBUTES = (
 )
 # What NetCDF puts in cells that nobody wrote. For narrower integers it is also a valid value.
 DEFAULT_FILL = {"f4": 9.969209968386869e36, "f8": 9.969209968386869e36, "i8": -9223372036854775806}
-_TIME_UNITS = re.compile(r"(day|hour|minute|second|millisecond|microsecond|nanosecond)s? since (.+)")
 _MICROSECONDS = {
     "day": 864e8,
     "hour": 36e8,
@@ -23,13 +23,17 @@ _MICROSECONDS = {
     "second": 1e6,
     "millisecond": 1e3,
     "microsecond": 1,
+    "nanosecond": 1e-3,
 }
+_TIME_UNITS = re.compile(rf"({'|'.join(_MICROSECONDS)})s?(?: since (.+))?")
+# The first day from which each calendar counts as NumPy does. Before it, the standard one is Julian.
+_GREGORIAN_FROM = {"standard": "1582-10-15", "gregorian": "1582-10-15", "proleptic_gregorian": "0000"}
 
 
 def decode(raw: Array, attrs: Mapping[str, Any]) -> Array:
-    """Numbers with NaN where missing, booleans, dates, or text with "" where missing."""
-    if raw.dtype.kind in "OS":
-        return _from_objects(raw)
+    """Numbers with NaN where missing, booleans, dates, durations in days, or text with "" where missing."""
+    if raw.dtype.kind in "OST":
+        return _from_objects(raw.ravel().tolist()).reshape(raw.shape)
     if raw.dtype.kind == "m":
         return np.asarray(raw / np.timedelta64(1, "D"))
     if raw.dtype.kind not in "iuf":
@@ -37,9 +41,11 @@ def decode(raw: Array, attrs: Mapping[str, Any]) -> Array:
     if attrs.get("dtype") == "bool":
         return raw.astype(bool)
     values = _numbers(raw, attrs)
-    units = _TIME_UNITS.fullmatch(str(attrs.get("units", "")))
-    if units and attrs.get("calendar", "standard") in ("standard", "gregorian", "proleptic_gregorian"):
-        return _dates(values, units[1], units[2])
+    if units := _TIME_UNITS.fullmatch(str(attrs.get("units", ""))):
+        if str(attrs.get("dtype")).startswith("timedelta64"):
+            return decode(_elapsed(values, units[1]), {})
+        if (start := _origin(units[2] or "", str(attrs.get("calendar", "standard")))) is not None:
+            return np.asarray(start + _elapsed(values, units[1]))
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
@@ -58,32 +64,52 @@ def _numbers(raw: Array, attrs: Mapping[str, Any]) -> Array:
     return values
 
 
-def _dates(counts: Array, unit: str, origin: str) -> Array:
+def _origin(text: str, calendar: str) -> np.datetime64 | None:
+    """None where NumPy cannot count from it. The counts then stay numbers."""
     try:
-        start = np.datetime64(re.sub(r"\s*(Z|UTC|\+00:?00)$", "", origin), "us")
-    except ValueError:
-        return counts
+        start = _in_utc(datetime.fromisoformat(re.sub(" ?UTC$", "Z", text)))
+    except (ValueError, OverflowError):
+        return None
+    return start if start >= np.datetime64(_GREGORIAN_FROM.get(calendar, "NaT"), "us") else None
+
+
+def _elapsed(counts: Array, unit: str) -> Array:
     missing = np.isnan(counts) | (counts == np.iinfo(np.int64).min)
     known = np.where(missing, 0, counts)
     known = known.astype(np.float64 if known.dtype.kind == "f" else np.int64)
     elapsed = known // 1000 if unit == "nanosecond" else np.round(known * int(_MICROSECONDS[unit]))
-    return np.where(missing, np.datetime64("NaT", "us"), start + elapsed.astype(np.int64).astype("m8[us]"))
+    return np.where(missing, np.timedelta64("NaT", "us"), elapsed.astype(np.int64).astype("m8[us]"))
 
 
-def _from_objects(raw: Array) -> Array:
-    """Text from bytes; from Python objects, whichever of numbers, dates and text they all are."""
-    items = [None if _is_null(item) else item for item in raw.ravel().tolist()]
-    known = [item for item in items if item is not None]
-    # As in a text table, an integer beyond 64 bits is an identifier.
-    is_huge = any(isinstance(item, int) and abs(item) >= 2**63 for item in known)
-    if known and not is_huge and all(isinstance(item, int | float | np.number | np.bool_) for item in known):
-        return np.array(items, float if len(known) < len(items) else None).reshape(raw.shape)
-    if known and all(hasattr(item, "toordinal") for item in known):
-        days = [item and np.datetime64(item.isoformat()[:26].partition("+")[0]) for item in items]
-        return np.array(days, "M8[us]").reshape(raw.shape)
-    texts = (item.decode(errors="replace") if isinstance(item, bytes) else item for item in items)
-    return np.array(["" if text is None else normal(str(text)) for text in texts], str).reshape(raw.shape)
+def _in_utc(time: date) -> np.datetime64:
+    if isinstance(time, datetime) and time.tzinfo:
+        time = time.astimezone(UTC).replace(tzinfo=None)
+    return np.datetime64(time, "us")
+
+
+def _from_objects(items: list[Any]) -> Array:
+    """Whichever of numbers, dates and text they all are."""
+    kinds = set(map(type, items))
+    if not (kinds <= {int, float, bool} or kinds <= {str, bytes}):
+        items = [None if _is_null(item) else item for item in items]
+        kinds = set(map(type, items)) - {type(None)}
+    if kinds and all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+        # As in a text table, an integer that cannot be held exactly is an identifier.
+        has_gaps = None in items
+        largest = max((abs(item) for item in items if isinstance(item, int)), default=0)
+        if largest < (2**53 if has_gaps else 2**63):
+            return np.array(items, float if has_gaps else None)
+    if kinds and all(issubclass(kind, date) for kind in kinds):
+        return np.array([item and _in_utc(item) for item in items], "M8[us]")
+    return np.array(list(map(_text, items)), str)
+
+
+def _text(item: Any) -> str:
+    if isinstance(item, bytes):
+        # Labels that are not UTF-8 must still differ.
+        item = item.decode(errors="backslashreplace")
+    return "" if item is None else normal(str(item))
 
 
 def _is_null(item: Any) -> bool:
-    return item is None or (not isinstance(item, str | bytes) and str(item) in ("nan", "<NA>", "NaT"))
+    return not isinstance(item, str | bytes) and str(item) in ("nan", "<NA>", "NaT")

@@ -20,13 +20,14 @@ class ExpandedColumns(Columns):
     """The records `rows` of the data, followed by those of the population, which only replicates have."""
 
     def __init__(self, base: Columns, rows: Ints, population: Table | int) -> None:
-        vars(self).update(vars(base))
         self.base, self.rows = base, rows
         self._population = population if isinstance(population, Table) else None
         self.n_population = population if isinstance(population, int) else population.n_rows
         axis = Axis("expanded_record", len(rows) + self.n_population)
-        self.records = replace(Records.of((axis,)), n_population=self.n_population)
-        self._found = {}
+        records = replace(Records.of((axis,)), n_population=self.n_population)
+        super().__init__(base.fit, (), records, base.outcomes)
+        # The new axis is no column, and the headers are those of the data.
+        self._found, self._headers = {}, base._headers
 
     def names(self) -> list[str]:
         return self.base.names()

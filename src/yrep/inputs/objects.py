@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from yrep.errors import YrepError
-from yrep.inputs.variables import ArrayStore, Box, Group, Store
+from yrep.inputs.variables import ArrayStore, Box, Group, Store, tile
 from yrep.language.arrays import Array
 
 _LOCK = threading.Lock()
+# A read through xarray costs as much as inflating 10,000 values, so small chunks are read together.
+_READ_VALUES = 1 << 19
 
 
 def groups_of(fit: Any) -> dict[str, Callable[[], Group]]:
@@ -44,7 +46,7 @@ class _LazyStore:
         self.shape: tuple[int, ...] = variable.shape
         self.dtype: np.dtype[Any] = variable.dtype
         chunks = variable.encoding.get("chunksizes") or ()
-        self.chunks: tuple[int, ...] | None = tuple(chunks) if len(chunks) == variable.ndim > 0 else None
+        self.chunks = tile(chunks, self.shape, _READ_VALUES) if len(chunks) == variable.ndim > 0 else None
 
     def read(self, box: Box, out: Array | None = None) -> Array:
         with _LOCK:

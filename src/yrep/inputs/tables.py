@@ -201,12 +201,13 @@ def _typed(cells: Array, name: str, source: str) -> Array:
     if cells.dtype != object:
         return decode(cells, {})
     items = cells.ravel().tolist()
-    if any(isinstance(item, list | dict) for item in items):
+    kinds = set(map(type, items))
+    if any(issubclass(kind, list | dict) for kind in kinds):
         raise YrepError(f"`{name}` is not a rectangular array", "Give its rows one length.", where=source)
     texts = {item for item in items if isinstance(item, str)}
     # Stan's JSON writes the numbers that JSON lacks as strings, and R's jsonlite writes "NA" among numbers.
     numbers = {text: float(text) for text in texts if _NOT_FINITE.fullmatch(text)}
-    if texts and any(isinstance(item, int | float) for item in items):
+    if any(issubclass(kind, int | float) for kind in kinds):
         numbers |= dict.fromkeys(texts & MISSING, np.nan)
     if texts and len(numbers) == len(texts):
         items = [numbers.get(item, item) for item in items]
@@ -226,6 +227,12 @@ def _netcdf(path: Path) -> Table:
     return Table(str(path), columns)
 
 
+def _from_series(column: Any) -> Array:
+    # pandas would make an object of each time that has a zone. Asked for this type, it gives them in UTC.
+    is_zoned = getattr(getattr(column, "dtype", None), "tz", None)
+    return decode(np.asarray(column, "M8[us]" if is_zoned else None), {})
+
+
 def _from_memory(source: Any) -> Table:
     if hasattr(source, "data_vars"):
         return _arrays("data", {name: source[name] for name in source.variables})
@@ -233,6 +240,6 @@ def _from_memory(source: Any) -> Table:
         columns = {str(name): source[name] for name in source.columns}
         if index_name := getattr(getattr(source, "index", None), "name", None):
             columns.setdefault(str(index_name), source.index)
-        readers = {name: partial(decode, np.asarray(column), {}) for name, column in columns.items()}
+        readers = {name: partial(_from_series, column) for name, column in columns.items()}
         return _rectangular("data", len(source), readers)
     return _arrays("data", source if isinstance(source, Mapping) else {THE_OUTCOME: source})

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -55,6 +55,14 @@ def whole(shape: tuple[int, ...]) -> Box:
 
 def extent(box: Box) -> tuple[int, ...]:
     return tuple(side.stop - side.start for side in box)
+
+
+def tile(chunks: Sequence[int], shape: Sequence[int], n_values: int) -> tuple[int, ...]:
+    """As many whole chunks as hold about `n_values`, the last dimensions filled first."""
+    sides = [max(side, 1) for side in chunks]
+    for at in reversed(range(len(sides))):
+        sides[at] = min(sides[at] * max(1, n_values // math.prod(sides)), max(shape[at], 1))
+    return tuple(sides)
 
 
 def pieces(box: Box, chunks: tuple[int, ...]) -> Iterator[tuple[Box, Box]]:

@@ -1,13 +1,14 @@
 """Bytes to text, for specs and tables."""
 
+import io
 import re
-from contextlib import suppress
+from itertools import filterfalse, islice
 
 from yrep.errors import YrepError
 from yrep.language.spelling import visible
 
-# Below this, chardet has seen too few accents to tell the code pages apart.
-_LEAST_CONFIDENCE = 0.035
+# Given more code pages, chardet takes a Western table with one accent for Polish or Thai.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp1254 cp932 cp949 gb18030"
 _NOT_TEXT = {
     b"PK\3\4": "a workbook, a document or another zip archive",
     b"\xd0\xcf\x11\xe0": "an old workbook or document",
@@ -19,19 +20,14 @@ _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 
 def encoding_of(data: bytes) -> str | None:
     """None for what is not text."""
-    is_wide = b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if not is_wide:
-        with suppress(UnicodeError):
-            data.decode()
-            return "utf-8-sig"
+    # Among digits and names in English, the few words that tell the code page would be lost.
+    lines = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(data)), 1000))
+    words = dict.fromkeys(filterfalse(bytes.isascii, re.findall(rb'[^ \t\r\n,;"()]+', lines)))
+    if not (sample := data if b"\0" in data else b" ".join(words)):
+        return "utf-8"
     import chardet
 
-    if is_wide:
-        return chardet.detect(data)["encoding"]
-    # Among digits and names in English, the few words that tell the code page would be lost.
-    words = dict.fromkeys(word for word in re.findall(rb'[^\s,;"()]+', data) if not word.isascii())
-    guess = chardet.detect(b" ".join(words), encoding_era=chardet.EncodingEra.MODERN_WEB)
-    return guess["encoding"] if guess["confidence"] >= _LEAST_CONFIDENCE else "windows-1252"
+    return chardet.detect(sample, include_encodings=_ENCODINGS.split())["encoding"]
 
 
 def decoded(data: bytes, what: str, remedy: str, where: str) -> str:

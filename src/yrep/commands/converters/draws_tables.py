@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from yrep.commands.converters.chains import Chain, Part, as_contents
-from yrep.commands.converters.contents import Contents
+from yrep.commands.converters.contents import BLOCK_VALUES, Contents
 from yrep.commands.converters.layout import r_element
 from yrep.commands.converters.rows import Line, Scratch, block_height, fields, parsed, text_lines
 from yrep.errors import YrepError, listing, located
+from yrep.inputs.by_record import Spool
 from yrep.inputs.tables import PARQUET_SIGNATURE, parquet_file
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints
@@ -81,18 +82,25 @@ def _opened(path: Path) -> Iterator[_Opened]:
 
 def _parquet(path: Path) -> _Opened:
     file = parquet_file(path)
-    names = [name for name in file.schema_arrow.names if name not in _ROW_NAMES]
+    names = file.schema_arrow.names
+    names = [name for name in names if not _is_row_name(name, names)]
 
     def blocks() -> Iterator[Floats]:
-        # Each column of each batch is a Python object, so batches are tall.
-        for batch in file.iter_batches(8 * block_height(len(names)), columns=names):
-            rows = np.empty((len(names), len(batch)))
-            for row, name, column in zip(rows, names, batch.columns, strict=True):
+        # pyarrow holds a row group of all the columns that it is reading, so they are read a few at a time.
+        n_rows = file.metadata.num_rows
+        turned, step = Spool(len(names), n_rows), max(1, BLOCK_VALUES // max(n_rows, 1))
+        for start in range(0, len(names), step):
+            some = names[start : start + step]
+            table, values = file.read(some, use_threads=False), np.empty((len(some), n_rows))
+            for row, name in zip(values, some, strict=True):
                 try:
-                    row[:] = column.to_numpy(zero_copy_only=False)
+                    row[:] = table[name].to_numpy()
                 except (ValueError, TypeError):
                     raise YrepError(f"column `{name}` does not hold numbers", _WRITE) from None
-            yield rows.T
+            turned.write(start, values)
+        height = block_height(len(names))
+        for start in range(0, n_rows, height):
+            yield turned.read(range(start, min(start + height, n_rows)))
 
     return names, blocks()
 
@@ -101,17 +109,16 @@ def _text(lines: Iterator[Line]) -> _Opened:
     header, first = next(lines, None), next(lines, None)
     if header is None or first is None:
         raise YrepError("the file has no rows of draws", _WRITE)
-    # A row is all numbers, so a semicolon or a tab in it separates, and then a comma is a decimal mark.
+    # After its name a row is all numbers, so any of these separates, and then a comma is a decimal mark.
     row = first[1].strip(" \n")
-    separator = next(
-        (mark for mark in ";\t" if mark in row), " " if '" ' in header[1] or "," not in row else ","
-    )
+    numbers = re.sub(r'^"[^"]*"| *, *', "", row)
+    separator = next((mark for mark in ";\t| " if mark in numbers), ",")
     names = _rejoined(fields(header[1].strip(" \n"), separator), separator)
     # write.table names no column for its row names, and read.csv takes those of write.csv for a column X.
     cells = fields(row, separator)
     names = [""] * (len(cells) == len(names) + 1) + names
     is_label = [
-        name in _ROW_NAMES or (name in ("X", "X.1") and c.isdecimal())
+        _is_row_name(name, names) or (name in ("X", "X.1") and c.isdecimal())
         for name, c in zip(names, cells[:4], strict=False)
     ]
     skipped = [*is_label, False].index(False)
@@ -122,6 +129,11 @@ def _text(lines: Iterator[Line]) -> _Opened:
             yield number, text if separator == "," else text.replace(",", ".")
 
     return names[skipped:], parsed(rows(), names[skipped:], separator)
+
+
+def _is_row_name(name: str, names: list[str]) -> bool:
+    """A tibble numbers all the columns of a bare matrix as it does an unnamed first one."""
+    return name in _ROW_NAMES and not (name == "...1" and "...2" in names)
 
 
 def _rejoined(cells: list[str], separator: str) -> list[str]:
@@ -137,7 +149,9 @@ def _rejoined(cells: list[str], separator: str) -> list[str]:
 
 def _of_a_matrix(names: list[str], path: Path) -> list[str]:
     """write.csv numbers the columns of a bare matrix, such as posterior_predict()'s. The file's name is its name."""
-    numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"[VX]?([0-9]{1,9})", name))]
+    numbers = [
+        int(found[1]) for name in names if (found := re.fullmatch(r"(?:[VX]|\.{3})?([0-9]{1,9})", name))
+    ]
     if not names or len(numbers) < len(names):
         return names
     # rstanarm's columns are the row names of the data, which have gaps where rows were left out.
@@ -145,7 +159,8 @@ def _of_a_matrix(names: list[str], path: Path) -> list[str]:
         raise YrepError(
             "the columns are numbered, but not in order", "Name them y_rep[1], y_rep[2] and so on."
         )
-    return [f"{path.name.partition('.')[0]}[{i}]" for i in range(1, len(names) + 1)]
+    stem = Path(path.name.removesuffix(".gz")).stem
+    return [f"{stem}[{i}]" for i in range(1, len(names) + 1)]
 
 
 def _checked(names: list[str]) -> list[str]:

@@ -63,9 +63,7 @@ def text_lines(path: Path) -> Iterator[Iterator[Line]]:
         with path.open("rb") as file:
             opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
         with opener(path, "rb") as raw:
-            head = raw.read(_HEAD_BYTES)
-        # Only the names can hold accents, but a row may start with a name too.
-        encoding = encoding_of(head[: head.rfind(b",") + 1] if len(head) == _HEAD_BYTES else head)
+            encoding = encoding_of(b"".join(raw.readlines(_HEAD_BYTES)))
     if not encoding:
         remedy = "Give CmdStan's CSV, a table of draws as CSV or Parquet, or a Zarr store."
         raise YrepError("holds binary data, not a table of draws", remedy, where=str(path))

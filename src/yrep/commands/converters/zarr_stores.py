@@ -1,6 +1,5 @@
 """Zarr stores of version 2 or 3, opened by xarray as ArviZ opens them."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import numpy as np
 from yrep.commands.converters.contents import BLOCK_VALUES, Contents, Item, Pieces
 from yrep.errors import YrepError
 from yrep.inputs.decoding import decode
-from yrep.inputs.variables import pieces, whole
+from yrep.inputs.variables import pieces, tile, whole
 from yrep.language.arrays import Array
 from yrep.language.axes import Axis
 
@@ -54,7 +53,9 @@ def read_zarr(path: Path) -> Contents:
 
     def read() -> Pieces:
         for item, variable in large:
-            for box, _ in pieces(whole(variable.shape), _tile(variable)):
+            # Whole chunks, so that none is inflated twice.
+            chunks = variable.encoding.get("chunks") or (1,) * variable.ndim
+            for box, _ in pieces(whole(variable.shape), tile(chunks, variable.shape, 4 * BLOCK_VALUES)):
                 with _reading(path):
                     values = variable[box].values
                 yield item, box, values
@@ -66,15 +67,7 @@ def _values(variable: Any) -> Array:
     values = np.asarray(variable.values)
     if values.dtype.kind in "cV":
         raise ValueError(f"NetCDF cannot hold values of the type {values.dtype}")
-    return decode(values.astype(object) if values.dtype.kind in "TU" else values, {})
-
-
-def _tile(variable: Any) -> tuple[int, ...]:
-    """Whole chunks, as many as make a block, so that none is inflated twice."""
-    tile = [max(side, 1) for side in variable.encoding.get("chunks") or (1,) * variable.ndim]
-    for at in reversed(range(len(tile))):
-        tile[at] = min(tile[at] * max(1, 4 * BLOCK_VALUES // math.prod(tile)), max(variable.shape[at], 1))
-    return tuple(tile)
+    return decode(values.astype(object) if values.dtype.kind == "U" else values, {})
 
 
 @contextmanager
