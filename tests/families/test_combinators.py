@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 from families.laws import assert_follows, law
-from yrep.families.combinators import Coded, Hurdle, Mixture, Truncated, ZeroInflated
+from yrep.families.combinators import Coded, Hurdle, Mixture, ZeroInflated
+from yrep.families.truncation import Truncated
 
 INF = np.inf
 LEVELS = np.array([1e-6, 0.013, 0.31, 0.77, 0.9993])

@@ -47,6 +47,6 @@ def test_the_largest_uniform_ends_the_search():
         def random(self, size):
             return np.where(np.arange(size) % 10, 0.5, np.nextafter(1, 0))
 
-    mu = np.linspace(0.01, 15.9, 2000)
+    mu = np.linspace(0.01, 15.9, 6000)
     x = law("poisson", mu).sample(Largest(), mu.shape)[::10]
     assert np.all((x >= stats.poisson(mu[::10]).isf(1e-13)) & (x < 120))

@@ -87,7 +87,6 @@ def test_the_location_only_shifts():
     for form in shifting.values():
         values = dict.fromkeys(form.names, np.array(2.0))
         here, moved = form.build(**values), form.build(**values | {form.location: np.array(5.0)})
-        assert here.location == form.location
         assert_allclose(moved.logpdf(4), here.logpdf(1))
 
 

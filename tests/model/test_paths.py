@@ -67,3 +67,10 @@ def test_a_path_needs_its_start():
         yrep.prior_predictive("y ~ normal(lag(y), 1)", 10)
     with refused("record 0 starts a series"):
         simulate(bare_fit([np.nan, 1], {"s": 1}), "y ~ normal(lag(y), s)")
+
+
+@pytest.mark.usefixtures("method")
+def test_overflow_stays_in_its_own_series():
+    fit = bare_fit(np.ones(10), {"s": 1e-9}, data={"k": np.arange(10) // 5, "p": np.repeat([1e200, 2], 5)})
+    values = simulate(fit, "y ~ normal(p * lag(y), s)", 1, series="k")[0]
+    np.testing.assert_allclose(values, [1, 1e200, np.inf, np.inf, np.inf, 1, 2, 4, 8, 16], rtol=1e-6)

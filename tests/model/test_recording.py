@@ -56,6 +56,9 @@ LAWS = {
     ),
     "threshold": ([{"report": "y > 2"}], 0, F(2), F(2)),
     "bins": ([{"report": "cut(y, [0, 2])"}], 1, F(2) - F(0), F(2)),
+    "censor, unit": ([{"censor": {"upper": 3}}, {"report": "10 * y"}], 20, f(2) / 10, F(2)),
+    "unit of a limit": ([{"censor": {"lower": "pi"}}, {"report": "10 * y"}], 10 * np.pi, *[F(np.pi)] * 2),
+    "round, unit": ([{"round": 1}, {"report": "y / 3"}], 2 / 3, F(2.5) - F(1.5), F(2.5)),
     "unit": ([{"report": "5 - 10 * y"}], -15, f(2) / 10, 1 - F(2)),
 }
 
@@ -82,6 +85,16 @@ def test_rounded_counts_go_to_the_even_multiple():
             fit_to([record]), "sum(logpdf(y))", model="y ~ poisson(9 * m)", recording=[{"round": 10}]
         )
         close(observed, np.log(law.pmf(values).sum()))
+
+
+def test_a_change_of_unit_leaves_a_mass_as_it_is():
+    spec = {"model": "y ~ hurdle(exponential(m), p_zero=0.3)", "recording": [{"report": "10 * y"}]}
+    close(sides(fit_to([0, 20]), "sum(logpdf(y), by=obs)", **spec)[0], np.log([0.3, 0.07 * np.exp(-2)]))
+
+
+def test_a_float32_multiple_is_in_its_own_cell():
+    fit = fit_of([0.7], np.float32([[0.3], [0.5]]), parameters={"m": np.ones(2)})
+    close(sides(fit, "sum(cdf(y))", model=MODEL, replicates="y", recording=[{"round": 0.1}])[0], F(0.75))
 
 
 def test_rounded_replicates_tie_with_the_data():
@@ -171,65 +184,6 @@ def test_float32_replicates_that_are_on_the_grid_stay_there(step):
         fit_of(grid, np.float32([grid[::-1]])), "sum(y == 0.3) + sum(y >= 0.7)", recording=[{step: 0.1}]
     )
     assert (observed, replicated[0]) == (24, 24)
-
-
-def test_limits_come_from_the_reverse_kaplan_meier_estimate():
-    # At 2, the event leaves first, so one of three is censored; then one of two; the rest goes to 5.
-    times, seen = [1, 2, 2, 3, 5, 7, 8], [1, 1, 0, 0, 1, 0, 0]
-    fit = fit_to(times, data={"seen": seen, "arm": [0] * 5 + [1] * 2})
-    steps = [{"censor": {"event": "seen", "by": "arm"}}]
-    limits = simulate(fit, "y ~ normal(100 * m, 1)", recording=steps)
-    near(limits[:, [0]] == [2, 3, 5], [1 / 3, 1 / 3, 1 / 3])
-    near(limits[:, [6]] == [7, 8], [0.5, 0.5])
-    assert sides(fit, "km(y, 4)", model=MODEL, recording=steps)[0] == pytest.approx(5 / 7)
-    close(
-        sides(fit, "sum(logpdf(y), where=arm == 1)", model=MODEL, recording=steps)[0],
-        NORMAL.logsf([7, 8]).sum(),
-    )
-
-
-@pytest.mark.parametrize("end", [np.inf, 1.5])
-@pytest.mark.parametrize("mode", ["round", "floor", "ceil"])
-def test_times_that_were_censored_and_then_coarsely_rounded(rng, mode, end):
-    life, limit = rng.exponential(size=20_000), rng.exponential(size=20_000).clip(max=end)
-    data = {"y": getattr(np, mode)(2 * np.minimum(life, limit)) / 2, "seen": life <= limit}
-    spec = {"model": "y ~ exponential(rate)", "recording": [{"censor": {"event": "seen"}}, {mode: 0.5}]}
-    options = {"data": data, "statistics": ["share=mean(censored)", "mean"], "n_rep": 40}
-    result = yrep.fixed(spec={**spec, "parameters": {"rate": 1}}, **options, pointwise=True)
-    for name in ("share", "mean"):
-        assert result["replicated"][name].mean() == pytest.approx(result["observed"][name], abs=0.012)
-    assert np.mean(result.pointwise.column("pit")) == pytest.approx(0.5, abs=0.012)
-    fitted = yrep.bootstrap(
-        spec={**spec, "fit": "mle"}, data=data, statistics=["r=mean(rate + 0 * y)"], n_rep=1
-    )
-    assert fitted["observed"]["r"] == pytest.approx(1, abs=0.04)
-
-
-def test_a_record_at_a_known_limit_is_not_censored_again_by_event():
-    fit = fit_to([0.5, 1, 2, 4], data={"seen": [1, 0, 0, 1], "top": [9, 9, 2, 9]})
-    steps = [{"censor": {"upper": "top"}}, {"censor": {"event": "seen"}}]
-    close(sides(fit, "sum(logpdf(y))", model="y ~ exponential(1)", recording=steps)[0], -7.5)
-    limits = simulate(fit, "y ~ normal(100 * m, 1)", recording=steps)
-    near(limits[:, [0]] == [1, 2, 4], [1 / 3, 0, 2 / 3])
-
-
-def test_groups_that_are_censored_differently_must_be_strata(rng):
-    arm, life = np.arange(200) % 2, rng.exponential(size=200)
-    limit = rng.exponential(np.where(arm, 0.2, 5))
-    fit = fit_to(
-        np.minimum(life, limit), data={"seen": life < limit, "arm": arm, "other": np.arange(200) // 50}
-    )
-    model = "y ~ exponential(m)"
-    with refused("censoring plainly differs over arm"):
-        check(fit, "mean(y, by=arm)", model=model, recording=[{"censor": {"event": "seen"}}])
-    assert (
-        len(check(fit, "mean(y, by=other)", model=model, recording=[{"censor": {"event": "seen"}}]).pvalues)
-        == 4
-    )
-    rows = check(
-        fit, "mean(y, by=arm)", model=model, recording=[{"censor": {"event": "seen", "by": "arm"}}]
-    ).pvalues
-    assert min(each["p_two_sided"] for each in rows) > 0.01
 
 
 def test_selection_drops_records(tmp_path):

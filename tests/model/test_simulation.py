@@ -347,3 +347,30 @@ def test_errors_give_the_line_and_column_in_the_file(grouped, tmp_path):
     )
     with refused("s.yaml, line 6, column 18"):
         yrep.posterior(grouped, spec=tmp_path / "s.yaml")
+
+
+def test_categories_inside_a_combination_are_coded_as_the_data_are():
+    halves = "ordered_logistic(m, [0])"
+    near(simulate(bare_fit([1, 2], {"m": 0}), f"y ~ mixture(0.3, {halves}, {halves})"), 1.5)
+    near(simulate(bare_fit([0, 1, 2], {"m": 0}), f"y ~ hurdle({halves}, p_zero=0.2)"), 1.2)
+
+
+def test_listed_categories_must_be_in_the_order_of_a_labelled_vector():
+    fit = bare_fit(["a", "b"], {"p": (("kind",), [[0.9, 0.1]])}, coords={"kind": ["b", "a"]})
+    with refused(r"categories: \[b, a\]"):
+        simulate(fit, "y ~ categorical(p)", categories=["a", "b"])
+
+
+def test_a_huge_variable_meets_a_named_limit():
+    with refused("limit of 1000"):
+        yrep.prior_predictive("R ~ lkj(100000, 1)\ny ~ normal(R[0, 1], 1)", 3)
+    with refused("`R` has 30000000 values in each replicate, more than the limit"):
+        yrep.prior(spec={"model": "R[g] ~ lkj(1000, 1)\ny ~ normal(R[g, 0, 1], 1)"}, data={"g": range(30)})
+
+
+def test_many_categories(rng):
+    p = rng.dirichlet(np.ones(70), 2) * (np.arange(70) % 9 > 0)
+    p /= p.sum(axis=1, keepdims=True)
+    values = simulate(bare_fit(np.arange(70), {"p": (("k",), p)}), "y ~ categorical(p)", 2000)
+    for own, chances in zip(values.reshape(2, -1, 1), p, strict=True):
+        near(own <= np.arange(0, 66), chances.cumsum()[:66])

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from fits import check, refused, row
-from models import bare_fit
+from models import bare_fit, simulate
 
 G = np.tile([1, 2], 10)
 
@@ -64,7 +64,7 @@ def test_the_log_likelihood_may_be_with_or_without_the_recording_steps(case):
     for fit in (case(), case(censored)):
         assert account(fit, "y ~ normal(mu, s)", recording=steps)["unverified"] == []
     assert (
-        account(case(censored), "y ~ normal(mu, s)", recording=[*steps, {"report": "2 * y"}])["unverified"]
+        account(case(censored), "y ~ normal(mu, s)", recording=[{"report": "2 * y"}, *steps])["unverified"]
         == []
     )
     with refused("no draws of `loglik`"):
@@ -94,3 +94,31 @@ def test_saved_effects_that_are_implausible_get_a_note(rng, scale, spec, noted):
     fit = bare_fit(np.zeros(30), {"u": (("obs",), rng.normal(size=(40, 30)))})
     note = row(fit, "mean", model=f"u[obs] ~ normal(0, {scale})\ny ~ normal(u, 1)", **spec)["note"]
     assert ("implausible" in note) == noted
+
+
+@pytest.mark.parametrize("noise", ["", "z[g] ~ normal(0, 1)\n"])
+@pytest.mark.parametrize(
+    ("of_chol", "of_z", "of_r"),
+    [
+        ("chol_dim_0 chol_dim_1", "z_dim_0 z_dim_1", "r_dim_0 r_dim_1"),
+        ("chol_dim_0 chol_dim_1", "coef subject", "subject coef"),
+        ("row column", "k subject", "subject coef"),
+    ],
+)
+def test_correlated_effects_pair_whatever_their_dimensions_are_called(rng, noise, of_chol, of_z, of_r):
+    chol, z, g = np.tril(rng.normal(size=(20, 2, 2))), rng.normal(size=(20, 2, 5)), np.arange(10) % 5
+    r = (chol @ z).mT
+    saved = {"chol": (of_chol.split(), chol), "z": (of_z.split(), z), "r": (of_r.split(), r)}
+    fit = bare_fit(np.zeros(10), saved, data={"g": g}, coords={"coef": ["level", "slope"]})
+    slope = '"slope"' if "coef" in of_r and "dim" in of_chol else 1
+    model = f"{noise}r[g] = chol @ z\ny ~ normal(r[g, {slope}], 1e-9)"
+    np.testing.assert_allclose(simulate(fit, model, 20), r[:, g, 1], atol=1e-7)
+    with refused("does not give the saved `r`"):
+        simulate(fit, model.replace("chol @", "transpose(chol) @"), 20)
+
+
+def test_a_square_product_is_verified_by_position(rng):
+    factor = rng.normal(size=(20, 2, 2))
+    saved = {"L": (("i", "j"), factor), "S": (("S_dim_0", "S_dim_1"), factor @ factor.mT)}
+    model = "S = L @ transpose(L)\ny ~ normal(S[0, 1], 1)"
+    assert account(bare_fit([0.0], saved), model, index_base=0)["verified"] == model.splitlines()[:1]

@@ -12,6 +12,7 @@ from validity.worlds import run
 N_BOOTSTRAPS, N_REFITS = 39, 19
 LIMITED = {"model": worlds.LIFETIMES, "recording": [{"censor": {"upper": 1.2}}]}
 EVENT = {"censor": {"event": "seen"}}
+EITHER, SEEN = ({"censor": {"event": "seen", "ties": ties}} for ties in ("either", "seen"))
 BY_EVENT = {"model": worlds.LIFETIMES, "recording": [EVENT]}
 
 
@@ -177,9 +178,9 @@ RECORDED = [
         posterior(BY_EVENT, "sd", lambda rng: worlds.lifetimes_fit(*worlds.dropping_out(rng, 40), rng))),
     Row("event-rounded", "`fixed`: 300 lifetimes, censored by `event`, then coarsely rounded; the censored share",
         AT_MOST,
-        fixed({"model": EXPONENTIAL, "recording": [EVENT, {"ceil": 0.5}]}, {"rate": 1}, "mean(censored)", coarse)),
+        fixed({"model": EXPONENTIAL, "recording": [EITHER, {"ceil": 0.5}]}, {"rate": 1}, "mean(censored)", coarse)),
     Row("rounded-event", "The same, rounded and then censored", AT_MOST,
-        fixed({"model": EXPONENTIAL, "recording": [{"ceil": 0.5}, EVENT]}, {"rate": 1}, "mean(censored)",
+        fixed({"model": EXPONENTIAL, "recording": [{"ceil": 0.5}, SEEN]}, {"rate": 1}, "mean(censored)",
               partial(coarse, at_visits=True))),
     Row("truncated-prior", "`prior`: 20 normal records, truncated at 0; `min`", AT_LEVEL,
         prior(worlds.TRUNCATED, "min", partial(worlds.truncated_data, n=20))),

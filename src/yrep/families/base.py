@@ -15,8 +15,6 @@ from yrep.families.selection import Selection, overridden
 from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.once import once
 
-__all__ = ["Distribution", "Moments", "Problem", "Shape", "Support", "points"]
-
 Shape = tuple[int, ...]
 Support = tuple[Any, Any]
 Moments = tuple[Any, Any]
@@ -26,7 +24,7 @@ def points(*cases: tuple[Any, Any]) -> Floats | None:
     """The value of the first (mask, value) that applies, NaN where none does, or None if none ever does."""
     found = None
     for mask, value in reversed(cases):
-        if mask.any():
+        if np.count_nonzero(mask):
             found = np.where(mask, value, np.nan if found is None else found)
     return found
 
@@ -34,7 +32,6 @@ def points(*cases: tuple[Any, Any]) -> Floats | None:
 class Distribution:
     discrete = False
     event_ndim = 0
-    location: str | None = None
     # The attributes that the constructor fills, and the trailing axes of any array attribute that has some.
     fields: ClassVar[tuple[str, ...]] = ()
     core: ClassVar[Mapping[str, int]] = {}

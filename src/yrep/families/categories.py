@@ -1,6 +1,6 @@
 """Families on the categories 0 to K - 1."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, ClassVar
 
@@ -12,13 +12,24 @@ from yrep.families.selection import entries
 from yrep.language.arrays import Floats
 from yrep.language.once import once
 
+_BISECT_FROM = 64
 
-def _passed(values: Floats, thresholds: Iterable[Floats]) -> Floats:
-    """How many of the thresholds each value has reached."""
-    count = np.zeros(values.shape, np.int32)
-    for threshold in thresholds:
-        count += values >= threshold
-    return count.astype(float)
+
+def _passed(values: Floats, thresholds: Sequence[Floats]) -> Floats:
+    """How many of the increasing thresholds each value has reached."""
+    if len(thresholds) < _BISECT_FROM:
+        count = np.zeros(values.shape, np.uint8)
+        for threshold in thresholds:
+            count += (values >= threshold).view(np.uint8)
+        return count.astype(float)
+    table, left = np.stack(np.broadcast_arrays(*thresholds), axis=-1), len(thresholds)
+    first = np.arange(0, table.size, left).reshape(table.shape[:-1])
+    at = np.broadcast_to(first, values.shape).copy()
+    while left:
+        step = (left + 1) // 2
+        at += step * (values >= table.reshape(-1)[step - 1 :].take(at))
+        left -= step
+    return np.asarray(at - first, float)
 
 
 def pick(rng: np.random.Generator, shape: Shape, weights: Iterable[Floats]) -> Floats:
@@ -101,7 +112,7 @@ class OrderedLogistic(Categories):
     def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:
         latent = rng.logistic(size=shape)
         latent += self.eta
-        return _passed(latent, np.moveaxis(self.cutpoints, -1, 0))
+        return _passed(latent, list(np.moveaxis(self.cutpoints, -1, 0)))
 
     def _logpdf(self, x: Floats) -> Any:
         # As a product, the difference of two logistic curves does not cancel.

@@ -6,17 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from yrep.families.base import Distribution, Moments, Problem, Shape, Support
+from yrep.families.base import Distribution, Moments, Shape, Support
 from yrep.families.categories import moments_of_codes, pick
 from yrep.families.counts import DiscreteUniform
 from yrep.families.numerics import row_sums, times
-from yrep.families.rules import PROBABILITY, SIMPLEX, problems_where
+from yrep.families.rules import PROBABILITY, SIMPLEX, Problem, problems_where
 from yrep.families.selection import Selection, entries
 from yrep.families.truncation import Truncated
 from yrep.language.arrays import Floats
 from yrep.language.once import once
-
-__all__ = ["Coded", "Hurdle", "Mixture", "Truncated", "ZeroInflated"]
 
 
 def _pooled(shares: Sequence[Floats], parts: Sequence[Distribution]) -> Moments:

@@ -22,13 +22,14 @@ _TABLE_BELOW = 2000.0
 _NORMAL_FROM = 1e10
 # On fewer elements than this, a NumPy call costs more than its work.
 _FEW = 1500
+# A whole search takes so many calls that NumPy's own sampler is faster up to this size.
+_SMALL_ARRAY = 5000
 
 
 def draw(sampler: Sampler, rng: np.random.Generator, shape: tuple[int, ...], *parameters: Floats) -> Floats:
     # Not in cache-sized pieces: with shorter calls, two threads spend their time passing the GIL.
-    return sampler(rng, *(np.broadcast_to(parameter, shape).reshape(-1) for parameter in parameters)).reshape(
-        shape
-    )
+    spread = (each if each.shape == shape else np.broadcast_to(each, shape) for each in parameters)
+    return sampler(rng, *(each.reshape(-1) for each in spread)).reshape(shape)
 
 
 def _either(
@@ -135,6 +136,8 @@ def poisson(rng: np.random.Generator, mu: Floats) -> Floats:
     def larger(rng: np.random.Generator, mu: Floats) -> Floats:
         return _either(mu < _TABLE_BELOW, _medium_poisson, _large_poisson, rng, mu)
 
+    if mu.size < _SMALL_ARRAY:
+        return _large_poisson(rng, mu)
     return _either(mu < _SEARCH_BELOW, _small_poisson, larger, rng, mu)
 
 
@@ -151,6 +154,8 @@ def _gamma_poisson(rng: np.random.Generator, mu: Floats, phi: Floats) -> Floats:
 
 
 def negative_binomial(rng: np.random.Generator, mu: Floats, phi: Floats) -> Floats:
+    if mu.size < _SMALL_ARRAY:
+        return _gamma_poisson(rng, mu, phi)
     # The second condition keeps the geometric tail short.
     short = (mu < _SEARCH_BELOW) & (mu < 12 * phi)
     return _either(short, _small_negative_binomial, _gamma_poisson, rng, mu, phi)
@@ -168,5 +173,6 @@ def _large_binomial(rng: np.random.Generator, n: Floats, p: Floats) -> Any:
 def binomial(rng: np.random.Generator, n: Floats, p: Floats) -> Any:
     # abs turns -0.0, which NumPy refuses, into 0.
     rarer = np.abs(np.minimum(p, 1 - p))
-    out = _either(n * rarer < 1.5 * _SEARCH_BELOW, _small_binomial, _large_binomial, rng, n, rarer)
+    short = (n * rarer < 1.5 * _SEARCH_BELOW) & (n.size >= _SMALL_ARRAY)
+    out = _either(short, _small_binomial, _large_binomial, rng, n, rarer)
     return np.abs(n * (p > 0.5) - out)

@@ -21,7 +21,6 @@ from yrep.language.arrays import Floats
 
 
 class LocationScale(Distribution):
-    location = "mu"
     fields: ClassVar[tuple[str, ...]] = ("mu", "sigma")
     mu: Floats
     sigma: Floats
@@ -227,7 +226,6 @@ class Gumbel(LocationScale):
 
 
 class SkewNormal(LocationScale):
-    location = "xi"
     fields = ("mu", "sigma", "alpha")
     alpha: Floats
 

@@ -36,8 +36,7 @@ class Rule(NamedTuple):
 
 
 def problems_where(parameter: str, requirement: str, bad: Any, values: Floats) -> list[Problem]:
-    bad = np.asarray(bad)
-    return [Problem(parameter, requirement, bad, values)] if bad.any() else []
+    return [Problem(parameter, requirement, np.asarray(bad), values)] if np.count_nonzero(bad) else []
 
 
 def _outside(low: float, high: float, core_ndim: int = 0) -> Callable[[Floats], Any]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from yrep.families.base import Distribution, Moments, Problem, Shape, Support
+from yrep.families.base import Distribution, Moments, Shape, Support
 from yrep.families.numerics import log_difference
-from yrep.families.rules import REAL, problems_where
+from yrep.families.rules import REAL, Problem, problems_where
 from yrep.families.selection import Selection, overridden
 from yrep.language.arrays import Floats
 from yrep.language.once import once
@@ -79,11 +79,21 @@ class Truncated(Distribution):
         )
         crossed = self.lower > self.upper
         found += problems_where("lower", "at most `upper`", crossed, self.lower)
+        if self._plainly_possible():
+            return found
         empty = ~(self.log_kept > -np.inf)
         for problem in found:
             empty = empty & ~problem.bad
         name, end = ("upper", self.upper) if np.all(self.lower == -np.inf) else ("lower", self.lower)
         return found + problems_where(name, "the end of an interval that has some probability", empty, end)
+
+    def _plainly_possible(self) -> bool:
+        """Whether a point inside each interval has some density. The tails cost up to 20 times as much as a draw."""
+        low, high = self.support()
+        inside = np.where(np.isinf(high), low + 1, np.where(np.isinf(low), high - 1, (low + high) / 2))
+        inside = np.floor(inside) if self.whole else inside
+        has_room = low <= high if self.whole else (low < inside) & (inside < high)
+        return bool(np.all(has_room) and self.inner.logpdf(inside).min(initial=0) > -np.inf)
 
     def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:
         # A plain draw that lands inside already has the right law, and costs far less than inversion.
@@ -98,7 +108,7 @@ class Truncated(Distribution):
         return out
 
     def _logpdf(self, x: Floats) -> Any:
-        return self.inner.logpdf(x) - self.log_kept
+        return self.inner.logpdf(x) - overridden(self.log_kept, self.log_kept == -np.inf, np.nan)
 
     def log_mass(self, x: Floats) -> Floats:
         return np.asarray(

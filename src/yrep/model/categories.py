@@ -6,18 +6,17 @@ import numpy as np
 
 from yrep.errors import YrepError, listing
 from yrep.families.combinators import Coded
-from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.language import labels
 from yrep.language.arrays import Floats
+from yrep.language.axes import Axis
 from yrep.language.terms import Term, computed
 from yrep.model.distributions import Law
 from yrep.spec.spec import Spec
 
 
-def coded(law: Law, distribution: Term, scope: OutcomeScope | None, spec: Spec) -> Term:
-    """`scope` is that of the outcome, if the variable is one."""
-    outcome = scope.outcome if scope else None
+def coded(whole: Law, outcome: Outcome | None, spec: Spec, law: Law, distribution: Term) -> Term:
+    """`law` is `whole`, the right side of the line, or a family inside it."""
     if law.name not in ("categorical", "ordered_logistic"):
         if outcome and outcome.levels and (law.name != "bernoulli" or len(outcome.levels) != 2):
             raise YrepError(
@@ -25,19 +24,18 @@ def coded(law: Law, distribution: Term, scope: OutcomeScope | None, spec: Spec) 
                 "Code it as numbers.",
             )
         return distribution
-    vector = next(argument for argument in law.arguments if argument.core)
-    n = vector.core[0].size + (law.name == "ordered_logistic")
+    axis = next(argument for argument in law.arguments if argument.core).core[0]
+    n = axis.size + (law.name == "ordered_logistic")
     if outcome and outcome.levels:
-        _check_labels(outcome, law, n, spec)
+        _check_labels(outcome, law, axis, n, spec)
         return distribution
-    axis = vector.core[0]
     if outcome and law.name == "categorical" and axis.coordinate.dtype.kind in "iuf" and not axis.numbered:
         values = axis.coordinate.astype(float)
         if (np.diff(values) <= 0).any():
             problem = f"the categories of dimension {axis.name} are not in increasing order"
             raise YrepError(problem, f'Reorder them in the line, as in [p["{values.min():g}"], ...].')
     else:
-        values = _values(outcome, n, spec)
+        values = _values(outcome, n, spec, adds_zero=whole.name in ("hurdle", "zero_inflated"))
     if labels.counts_from(values, 0):
         return distribution
     details = {"valid": distribution.valid, "pointwise": "function"}
@@ -46,26 +44,26 @@ def coded(law: Law, distribution: Term, scope: OutcomeScope | None, spec: Spec) 
     )
 
 
-def _check_labels(outcome: Outcome, law: Law, n: int, spec: Spec) -> None:
+def _check_labels(outcome: Outcome, law: Law, axis: Axis, n: int, spec: Spec) -> None:
     assert outcome.levels
-    axis = next(argument for argument in law.arguments if argument.core).core[0]
     named = (
         labels.as_text(axis.coordinate).tolist() if law.name == "categorical" and not axis.numbered else None
     )
     alphabet_will_do = law.name == "categorical" and named in (None, list(outcome.levels))
-    if len(outcome.levels) != n or not (spec.categories or alphabet_will_do):
+    reordered = named and named != list(outcome.levels) and set(named) == set(outcome.levels)
+    if len(outcome.levels) != n or reordered or not (spec.categories or alphabet_will_do):
         raise YrepError(
             f"`{outcome.name}` has the labels {listing(outcome.levels)}, and the model {n} categories in an order",
             f"List them in that order in the spec: `categories: [{listing(named or outcome.levels, 99)}]`.",
         )
 
 
-def _values(outcome: Outcome | None, n: int, spec: Spec) -> Floats:
+def _values(outcome: Outcome | None, n: int, spec: Spec, adds_zero: bool) -> Floats:
     base = int(spec.index_base == "1")
     if outcome is None or outcome.observed is None:
         return np.asarray(np.arange(float(n)) + base)
     values = outcome.observed if outcome.trained is None else np.append(outcome.observed, outcome.trained)
-    seen = labels.factorize(values[~np.isnan(values)])[0]
+    seen = labels.factorize(values[~np.isnan(values) & ~(adds_zero & (values == 0))])[0]
     bases = [first for first in (0, 1) if np.isin(seen, np.arange(n) + first).all()]
     if len(bases) == 2 and spec.index_base not in ("0", "1"):
         raise YrepError(

@@ -1,7 +1,7 @@
 """The right side of a `~` line, as a term whose value is a distribution."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from yrep.errors import YrepError, suggestion
 from yrep.families import combinators
 from yrep.families.registry import FAMILIES, SYNONYMS, Form
+from yrep.families.truncation import Truncated
 from yrep.language import axes as axis_tools
 from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.binder import Binder
@@ -17,6 +18,7 @@ from yrep.language.registry import Signature
 from yrep.language.syntax import Call, Expression, Items, Node
 from yrep.language.terms import Term, all_valid, computed, constant, fixed_integer, gather, numeric
 
+MAX_LKJ_SIZE = 1000
 _COMBINATORS = ("mixture", "truncated", "zero_inflated", "hurdle")
 _TRUNCATED = Signature("truncated(family, lower=, upper=)")
 
@@ -53,7 +55,7 @@ class Law:
     # Takes the inner distributions by position and the arguments by name.
     build: Callable[..., Any]
     arguments: Sequence[Argument]
-    inner: Sequence["Law"] = field(default=())
+    inner: Sequence["Law"] = ()
     event_ndim: int = 0
     location: str | None = None
     # None for a combinator.
@@ -63,6 +65,13 @@ class Law:
         yield from self.arguments
         for law in self.inner:
             yield from law.all_arguments()
+
+    @property
+    def discrete(self) -> bool:
+        if self.inner:
+            return all(law.discrete for law in self.inner)
+        with np.errstate(all="ignore"):
+            return bool(self.build(**{argument.name: 1 for argument in self.arguments}).discrete)
 
     def with_terms(self, terms: Mapping[int, Term], first: int = 0) -> "Law":
         """With other terms for some arguments, numbered as `all_arguments` gives them."""
@@ -77,14 +86,15 @@ class Law:
         """The axes of one variate."""
         if self.name == "lkj":
             size = fixed_integer(next(a.term for a in self.arguments if a.name == "n"), "n", least=1)
+            if size > MAX_LKJ_SIZE:
+                raise YrepError(f"lkj has {size} rows, more than the limit of {MAX_LKJ_SIZE}", "Use fewer.")
             return Axis(f"{name}_dim_1", size), Axis(f"{name}_dim_2", size)
-        return next((argument.core[:1] for argument in self.arguments if argument.core), ())[
-            : self.event_ndim
-        ]
+        cores = [argument.core for argument in self.arguments if argument.core]
+        return cores[0][:1] if self.event_ndim else ()
 
-    def over(self, batch: Axes, event: Axes = ()) -> Term:
-        """One distribution for each element of `batch`."""
-        inner = [law.over(batch) for law in self.inner]
+    def over(self, batch: Axes, event: Axes = (), coded: Callable[["Law", Term], Term] | None = None) -> Term:
+        """One distribution for each element of `batch`. That of each plain family passes through `coded`."""
+        inner = [law.over(batch, coded=coded) for law in self.inner]
         terms = []
         for argument in self.arguments:
             with self.expression.locating(argument.node):
@@ -102,7 +112,8 @@ class Law:
         valid = all_valid([*masks, *(term.valid for term in inner)])
         shapes = [(len(batch), argument.core_ndim) for argument in self.arguments]
         function = partial(_built, self.build, [argument.name for argument in self.arguments], shapes)
-        return computed(function, [*inner, *terms], batch, "distribution", valid=valid, pointwise="function")
+        term = computed(function, [*inner, *terms], batch, "distribution", valid=valid, pointwise="function")
+        return coded(self, term) if coded and not inner else term
 
 
 def _built(build: Callable[..., Any], names: list[str], ranks: list[tuple[int, int]], *values: Any) -> Any:
@@ -211,7 +222,7 @@ def _combinator(expression: Expression, node: Call, binder: Binder) -> Law:
 
 
 def truncated(inner: Any, lower: Any = -np.inf, upper: Any = np.inf) -> Any:
-    return combinators.Truncated(inner, np.asarray(lower), np.asarray(upper))
+    return Truncated(inner, np.asarray(lower), np.asarray(upper))
 
 
 def _mixed(*components: Any, weights: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from yrep.errors import YrepError
-from yrep.language.arrays import Array, Floats, Ints
+from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.elementwise import apply
 from yrep.language.scope import Scope
 from yrep.language.terms import Input, Term, computed, constant
@@ -44,19 +44,12 @@ def _just_inside(bound: Floats, direction: Floats) -> Floats:
     return np.nextafter(bound, direction * np.inf)
 
 
-def within(distribution: Term, bounds: tuple[Term, Term], scope: Scope) -> Term:
-    lower, upper = (
-        apply(scope, np.add, [bound, constant(np.zeros(scope.records.size), (scope.records,))])
-        if bound.axes
-        else bound
-        for bound in bounds
-    )
-
+def within(distribution: Term, bounds: tuple[Term, Term]) -> Term:
     def build(inner: Any, *limits: Array) -> Any:
         return truncated(inner, *(limit.reshape(len(limit), -1) for limit in limits))
 
     details = {"valid": distribution.valid, "pointwise": "function"}
-    return computed(build, [distribution, lower, upper], distribution.axes, "distribution", **details)
+    return computed(build, [distribution, *bounds], distribution.axes, "distribution", **details)
 
 
 def by_rejection(
@@ -80,50 +73,60 @@ class _Rejection:
     where: str
 
     def __call__(self, source: Stream, *arrays: Any) -> Floats:
-        n = self.guard.axes[0].size
-        result = np.full(source.height * n, np.nan)
-        pending = np.arange(len(result))
-        if self.guard.needed is not None:
-            pending = pending[self.guard.needed[pending % n]]
-        tries, budget = 0, MOST_TRIES_ON_AVERAGE * len(result) + 50 * MOST_TRIES
+        n, needed = self.guard.axes[0].size, self.guard.needed
+        result, accepted = self._try(source.rng, arrays, (source.height, n), self.guard)
+        if needed is not None:
+            result[:, ~needed], accepted[:, ~needed] = np.nan, True
+        pending = np.flatnonzero(~accepted)
+        tries, budget = 1, MOST_TRIES_ON_AVERAGE * result.size + 50 * MOST_TRIES
         while pending.size and tries < MOST_TRIES and budget > 0:
-            # The few records that are left get many tries at once.
+            # The few records that are left get many tries at once. Each is laid out as a draw of one record.
             each = max(1, min(tries, _TRIES_AT_ONCE // pending.size))
             candidates = np.repeat(pending, each)
-            values, accepted = self._try(source.rng, arrays, *np.divmod(candidates, n))
-            accepted = accepted.reshape(-1, each)
-            done = accepted.any(axis=1)
-            result[pending[done]] = values.reshape(-1, each)[done, accepted[done].argmax(axis=1)]
-            pending, tries, budget = pending[~done], tries + each, budget - len(candidates)
+            parts = zip(arrays, self.sliced, strict=True)
+            chosen = [_of_candidates(array, sliced, candidates, n) for array, sliced in parts]
+            values, accepted = self._try(source.rng, chosen, (len(candidates), 1))
+            # Of the values that are put in one place, the last stays.
+            hits = np.flatnonzero(accepted)
+            result.put(candidates.take(hits), values.take(hits))
+            pending = pending.compress(~accepted.reshape(-1, each).any(axis=1))
+            tries, budget = tries + each, budget - len(candidates)
         if pending.size and self.guard.strict:
             raise YrepError(
                 f"{element(self.guard.axes, int(pending[0] % n))} was not included once in {tries} tries",
                 "The model hardly ever gives such a record. An interval, as in 2 < y < 5, needs no tries.",
                 where=self.where,
             )
-        return result.reshape(source.height, n)
+        result.put(pending, np.nan)
+        return result
 
     def _try(
-        self, rng: np.random.Generator, arrays: Sequence[Any], draws: Ints, records: Ints
-    ) -> tuple[Array, Array]:
-        """Each candidate is laid out as a draw of one record."""
-        values: dict[Term, Any] = {}
-        for term, sliced, array in zip(self.frontier, self.sliced, arrays, strict=True):
-            rows = draws if len(array) > 1 else 0
-            values[term] = (
-                array[rows, records][:, None] if sliced else array[draws] if len(array) > 1 else array
-            )
+        self,
+        rng: np.random.Generator,
+        arrays: Sequence[Any],
+        shape: tuple[int, int],
+        guard: Guard | None = None,
+    ) -> tuple[Floats, Mask]:
+        values = dict(zip(self.frontier, arrays, strict=True))
         drawn = None
         for term in self.inner:
             if term.function:
                 values[term] = term.function(*[values[argument] for argument in term.arguments])
-            else:
-                self.guard.check(values[self.distribution], records[:, None])
-                drawn = values[term] = values[self.distribution].sample(rng, (len(draws), 1))
+                continue
+            if guard:
+                guard.check(values[self.distribution])
+            drawn = values[term] = values[self.distribution].sample(rng, shape)
         assert drawn is not None
         chance = checked_chance(values[self.chance], self.where)
-        included = chance if chance.dtype == bool else rng.random(drawn.shape) < chance
-        return drawn.ravel(), (included | np.isnan(drawn)).ravel()
+        included = chance if chance.dtype == bool else rng.random(shape) < chance
+        return drawn, included | np.isnan(drawn)
+
+
+def _of_candidates(array: Array, by_record: bool, candidates: Ints, n_records: int) -> Array:
+    if by_record:
+        rows = array.reshape(-1, 1, *array.shape[2:])
+        return rows.take(candidates if len(array) > 1 else candidates % n_records, axis=0)
+    return array.take(candidates // n_records, axis=0) if len(array) > 1 else array
 
 
 def checked_chance(chance: Array, where: str) -> Array:

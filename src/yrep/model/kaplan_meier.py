@@ -1,82 +1,134 @@
-"""Censoring limits drawn from the reverse Kaplan-Meier estimate, and a test of whether groups share it."""
+"""What the data say of the limits behind censoring by `event`: the reverse Kaplan-Meier estimate."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.model.drawing import Stream
-from yrep.model.limit_cells import LimitCells
+from yrep.model.rounding import LimitCells
 
 # The level at which censoring plainly differs between groups.
-PLAINLY = 0.001
+_PLAINLY = 0.001
+# Ties matter once their meaning moves the number of censored records by this many standard deviations.
+_TIES_MATTER = 0.5
+_GUIDES_FOR_EACH_LIMIT = 32
 
 
-def _hazard(times: Floats, censored: Mask, competing: bool = False) -> tuple[Floats, Floats]:
-    """The distinct times and the hazard of censoring at each. An event precedes a censoring at its time, unless
-    the times are rounded ones, within which the two are `competing` risks (Chiang's life table)."""
-    distinct, at = np.unique(times, return_inverse=True)
-    leaving, ending = np.bincount(at, censored), np.bincount(at)
-    staying = len(times) - np.cumsum(ending)
-    if competing:
-        return distinct, 1 - (staying / (staying + ending)) ** (leaving / ending)
-    return distinct, leaving / np.maximum(staying + leaving, 1)
+class _LifeTable(NamedTuple):
+    """For each distinct time: the records that are censored then, have their event then, and go on."""
+
+    times: Floats
+    censored: Array
+    events: Array
+    staying: Array
+
+    def hazard(self, competing: bool = False) -> Floats:
+        """Of censoring. An event precedes a censoring at its time, unless the times are rounded ones, within
+        which the two are `competing` risks (Chiang's life table)."""
+        if competing:
+            ending = self.censored + self.events
+            return np.asarray(1 - (self.staying / (self.staying + ending)) ** (self.censored / ending))
+        return np.asarray(self.censored / np.maximum(self.staying + self.censored, 1))
 
 
 @dataclass(frozen=True)
-class ReverseKaplanMeier:
-    # Stratum s has its cumulative probabilities in (s, s + 1].
-    cumulative: Floats
-    limits: Floats
-    hazards: Floats
+class FollowUp:
+    """Each array has a value for each record."""
+
+    times: Floats
+    censored: Mask
     strata: Ints
+    # The value below which a record would not be in the data, as under delayed entry.
+    entry: Floats
+    weights: Floats
     cells: LimitCells | None
 
-    @classmethod
-    def fit(
-        cls, times: Floats, censored: Mask, strata: Ints, cells: LimitCells | None
-    ) -> "ReverseKaplanMeier":
-        cumulative, limits, hazards = [], [], []
-        for stratum, members in enumerate(labels.members(strata)):
-            known = members[~np.isnan(times[members])]
-            distinct, hazard = (
-                _hazard(times[known], censored[known], bool(cells))
-                if known.size
-                else (np.full(1, np.inf), np.ones(1))
-            )
+    @property
+    def earliest(self) -> Floats:
+        """Each record is at risk from this recorded time on."""
+        return np.fmin(self.cells.first_recorded(self.entry) if self.cells else self.entry, self.times)
+
+    def tables(self) -> Iterator[tuple[Ints, _LifeTable]]:
+        """Each stratum's records and its life table."""
+        earliest, counted = self.earliest, ~np.isnan(self.times) & (self.weights > 0)
+        for members in labels.members(self.strata):
+            known = members[counted[members]]
+            times, at = np.unique(self.times[known], return_inverse=True)
+            weights = self.weights[known]
+            censored, ending = np.bincount(at, weights * self.censored[known]), np.bincount(at, weights)
+            entering = np.bincount(np.searchsorted(times, earliest[known]), weights, len(times))
+            yield members, _LifeTable(times, censored, ending - censored, np.cumsum(entering - ending))
+
+    def doubtful(self) -> int:
+        """About how many records had their event and their limit at one time, or 0 if too few to matter."""
+        both = censored = events = 0.0
+        for _, table in self.tables():
+            both += (table.censored * table.events / (table.censored + table.events + table.staying)).sum()
+            censored, events = censored + table.censored.sum(), events + table.events.sum()
+        sd = np.sqrt(censored * events / max(censored + events, 1))
+        # One meaning censors none of them, and the other half.
+        return round(both) if both / 2 > _TIES_MATTER * sd else 0
+
+    def differs_over(self, groups: Ints) -> bool:
+        """The log-rank test of the limits, within strata, in its conservative observed-minus-expected form."""
+        from scipy.special import chdtrc
+
+        expected, earliest = np.zeros(len(self.times)), self.earliest
+        for members, table in self.tables():
+            cumulative = np.append(0, np.cumsum(table.hazard()))
+            known = members[~np.isnan(self.times[members])]
+            first, last = (np.searchsorted(table.times, each[known]) for each in (earliest, self.times))
+            expected[known] = cumulative.take(last + self.censored[known], mode="clip") - cumulative[first]
+        counts, means = (np.bincount(groups, self.weights * each) for each in (self.censored, expected))
+        # Groups with next to nothing expected would make the chi-square approximation raise false alarms.
+        informative = means >= 1
+        if informative.sum() < 2:
+            return False
+        statistic = ((counts - means)[informative] ** 2 / means[informative]).sum()
+        return bool(chdtrc(informative.sum() - 1, statistic) < _PLAINLY)
+
+
+class Limits:
+    """Draws each record's limit, given that it is not before the record's entry."""
+
+    def __init__(self, data: FollowUp) -> None:
+        self._cells = data.cells
+        self._entry = data.entry if np.isfinite(data.entry).any() else None
+        # The strata's limits are laid end to end, and each record has its first among them.
+        limits, hazards, n_limits = [], [], 0
+        first, earliest = np.zeros(len(data.times), np.intp), data.earliest
+        for members, table in data.tables():
             # What the data leave over goes to the last time.
-            hazard[-1] = 1
-            jumps = hazard > 0
-            cumulative.append(stratum + 1 - np.cumprod(1 - hazard[jumps]))
-            limits.append(distinct[jumps])
-            hazards.append(hazard[jumps])
-        return cls(np.concatenate(cumulative), np.concatenate(limits), np.concatenate(hazards), strata, cells)
+            hazard = np.append(table.hazard(competing=bool(data.cells))[:-1], 1)
+            limits.append((table.times if table.times.size else np.full(1, np.inf))[hazard > 0])
+            hazards.append(hazard[hazard > 0])
+            first[members] = n_limits + np.searchsorted(limits[-1][:-1], earliest[members])
+            n_limits += len(limits[-1])
+        self._limits, self._hazards = np.concatenate(limits), np.concatenate(hazards)
+        is_certain = self._hazards == 1
+        certain = np.flatnonzero(is_certain)
+        self._last = certain[np.searchsorted(certain, first)]
+        cumulative = np.cumsum(-np.log1p(-np.where(is_certain, 0, self._hazards)))
+        # A guide table makes most of the search one look-up. The cumulative hazards are in its units.
+        n_guides = _GUIDES_FOR_EACH_LIMIT * n_limits
+        self._scale = n_guides / (cumulative[-1] + 1)
+        self._cumulative = np.append(cumulative * self._scale, np.inf)
+        self._start = np.append(0, self._cumulative)[first]
+        self._guide = np.searchsorted(self._cumulative, np.arange(n_guides + 1), "right").astype(np.int32)
 
     def __call__(self, source: Stream) -> Floats:
-        uniform = source.rng.random((source.height, len(self.strata))) + self.strata
-        at = np.searchsorted(self.cumulative, uniform, side="right")
-        limits = self.limits.take(at, mode="clip")
-        if self.cells is None:
-            return limits
-        return self.cells.unrounded(limits, self.hazards.take(at, mode="clip"), source.rng.random(at.shape))
-
-
-def censoring_differs(times: Floats, censored: Mask, strata: Ints, groups: Ints) -> bool:
-    """The log-rank test of the censoring times, within strata, in its conservative observed-minus-expected form."""
-    from scipy.special import chdtrc
-
-    expected: Array = np.zeros(len(times))
-    for members in labels.members(strata):
-        known = members[~np.isnan(times[members])]
-        if known.size:
-            distinct, hazard = _hazard(times[known], censored[known])
-            at = np.searchsorted(distinct, times[known])
-            expected[known] = np.cumsum(hazard)[at] - hazard[at] * ~censored[known]
-    counts, means = np.bincount(groups, censored), np.bincount(groups, expected)
-    # Groups with next to nothing expected would make the chi-square approximation raise false alarms.
-    informative = means >= 1
-    if informative.sum() < 2:
-        return False
-    statistic = ((counts - means)[informative] ** 2 / means[informative]).sum()
-    return bool(chdtrc(informative.sum() - 1, statistic) < PLAINLY)
+        reached = source.rng.random((source.height, len(self._start)))
+        np.log(np.subtract(1, reached, out=reached), out=reached)
+        reached *= -self._scale
+        reached += self._start
+        at = self._guide.take(reached.astype(np.intp), mode="clip").astype(np.intp)
+        behind = np.flatnonzero(self._cumulative.take(at) <= reached)
+        at.put(behind, np.searchsorted(self._cumulative, reached.take(behind), "right"))
+        limits: Floats = self._limits.take(np.minimum(at, self._last, out=at))
+        if self._cells:
+            limits = self._cells.unrounded(limits, self._hazards.take(at), source.rng.random(at.shape))
+        return limits if self._entry is None else np.fmax(limits, self._entry)

@@ -11,8 +11,8 @@ from yrep.language import axes as axis_tools
 from yrep.language import labels
 from yrep.language.alignment import at_group_level, on_axis, onto, where_populated
 from yrep.language.arrays import Ints
-from yrep.language.axes import Axes, Axis, Groups
-from yrep.language.indexing import positions_along
+from yrep.language.axes import Axes, Axis, Groups, Records
+from yrep.language.indexing import index_readings, positions_along
 from yrep.language.scope import IndexBase
 from yrep.language.terms import Term, fixed_integer, gather
 
@@ -66,10 +66,39 @@ def _indexed_axis(column: Term, candidates: Axes, base: IndexBase) -> tuple[Axis
         try:
             return axis, positions_along(column, axis, base).value[0].astype(np.intp)
         except YrepError as error:
+            readings = index_readings(column.value[0], axis, base) if column.kind == "number" else {}
+            # If the column suits this axis, in more ways than one, a later axis must not take its place.
+            if any(not np.isnan(at).any() for at in readings.values()):
+                raise
             failure = failure or error
-            if "index_base" in error.remedy:
-                break
     raise failure or YrepError("the saved variable has no dimension for its groups", "Remove the brackets.")
+
+
+def labelled(axes: Axes, own: Axes, saved: Variable | None) -> Axes:
+    """The components of a derived effect take the labels that it was saved with, if its line gives none."""
+    if saved is None or len(axes) != len(own) + 1 or not (axes[-1].automatic and axes[-1].numbered):
+        return axes
+    others = [axis for axis in saved.axes if axis.name not in [level.name for level in own]]
+    is_named = len(others) == 1 and others[0].size == axes[-1].size and not others[0].numbered
+    return (*own, *others) if is_named else axes
+
+
+def paired(term: Term, axes: Axes) -> Term | None:
+    """One variable as a line gives it, over the axes that it was saved with, or the reverse.
+
+    A product of matrices leaves its axes with the names of its factors, so where names fail, positions pair.
+    """
+
+    def alike(first: Axis, second: Axis) -> bool:
+        if isinstance(first, Groups | Records) or isinstance(second, Groups | Records):
+            return first is second
+        return first.numbered or second.numbered or np.array_equal(first.coordinate, second.coordinate)
+
+    shape = axis_tools.shape(axes)
+    if (by_name := onto(term, axes)) or axis_tools.shape(term.axes) != shape:
+        return by_name
+    index = np.arange(axis_tools.size(axes)).reshape(shape)
+    return gather(term, index, axes) if all(map(alike, term.axes, axes)) else None
 
 
 def on_levels(saved: Term, levels: Axes, scope: OutcomeScope) -> Term:
@@ -124,8 +153,19 @@ def lifted(term: Term, level: Axis, scope: OutcomeScope, square: bool) -> Term:
         return where_populated(
             gather(term, np.add.outer(first * values.shape[1], within), (level, *rest)), level
         )
-    axis = term.axes[0]
-    by_labels = not axis.numbered and (labels.find(level.coordinate, axis.coordinate) >= 0).all()
-    if axis.size == level.size and (axis.name == level.name or by_labels or (axis.automatic and not square)):
-        return on_levels(term, (level,), scope)
-    return term
+    return on_levels(term, (level,), scope) if _is_level(term.axes[0], level, square) else term
+
+
+def level_first(term: Term, level: Groups, scope: OutcomeScope) -> Term:
+    """The value of an effect's line may have a column for each level, as Stan's and PyMC's L @ z has."""
+    if len(term.axes) < 2 or any(isinstance(axis, Groups | Records) for axis in term.axes):
+        return term
+    square = sum(axis.size == level.size for axis in term.axes) > 1
+    return on_levels(term, (level,), scope) if _is_level(term.axes[-1], level, square) else term
+
+
+def _is_level(axis: Axis, level: Groups, square: bool) -> bool:
+    by_labels = not axis.numbered and bool((labels.find(level.coordinate, axis.coordinate) >= 0).all())
+    return axis.size == level.size and (
+        axis.name == level.name or by_labels or (axis.automatic and not square)
+    )

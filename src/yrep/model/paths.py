@@ -1,15 +1,17 @@
 """Outcomes that depend on their own past: each replicate is a whole path from the first observed records."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 
 from yrep.language import labels
 from yrep.language.alignment import onto
-from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.scope import Ordering, Scope
 from yrep.language.terms import Input, Term, computed, constant
 from yrep.model.distributions import Law
@@ -54,11 +56,16 @@ class _Stepper:
     inner: Sequence[Term]
     frontier: Sequence[Term]
     sliced: Sequence[bool]
+    # The records of each step, one from each series that is long enough.
     steps: Sequence[Ints]
     start: Floats
     guard: Guard
 
     def __call__(self, source: Stream, *arrays: Any) -> Floats:
+        return np.ascontiguousarray(self._by_record(source, dict(zip(self.frontier, arrays, strict=True))).T)
+
+    def _by_record(self, source: Stream, values: dict[Term, Any]) -> Floats:
+        """Records come first in the arrays here, so that one step reads and writes whole rows."""
         leaf = next(term for term in self.inner if term.function is None)
         present = {leaf}
         for term in self.inner:
@@ -66,10 +73,8 @@ class _Stepper:
                 present.add(term)
         past = [term for term in self.inner if term not in present]
         current = [term for term in self.inner if term in present and term is not leaf]
-        # Records come first in these, so that one step reads and writes whole rows.
         shape = (len(self.start), source.height)
         history = {t: np.zeros(shape) for t in (leaf, *(t.arguments[0] for t in self.inner if t.shift))}
-        values = dict(zip(self.frontier, arrays, strict=True))
         by_record = {
             term: np.ascontiguousarray(values[term].swapaxes(0, 1))
             for term, sliced in zip(self.frontier, self.sliced, strict=True)
@@ -79,23 +84,23 @@ class _Stepper:
         def compute(terms: list[Term], at: Ints) -> None:
             for term in terms:
                 if term.shift:
-                    values[term] = history[term.arguments[0]][term.shift[1][at]].T
+                    values[term] = history[term.arguments[0]].take(term.shift[1][at], axis=0).T
                 else:
-                    values[term] = term.function(*[values[a] for a in term.arguments])  # type: ignore[misc]
+                    values[term] = term.function(*map(values.get, term.arguments))  # type: ignore[misc]
 
         for at in self.steps:
             for term, array in by_record.items():
-                values[term] = array[at].swapaxes(0, 1)
+                values[term] = array.take(at, axis=0).swapaxes(0, 1)
             compute(past, at)
-            if self.start[at[0]] == self.start[at[0]]:
-                values[leaf] = self.start[None, at]
-            else:
+            if math.isnan(self.start[at[0]]):
                 self.guard.check(values[past[-1]], at)
                 values[leaf] = values[past[-1]].sample(source.rng, (source.height, len(at)))
+            else:
+                values[leaf] = self.start[None, at]
             compute(current, at)
             for term, kept in history.items():
                 kept[at] = values[term].T
-        return np.ascontiguousarray(history[leaf].T)
+        return history[leaf]
 
 
 def _autoregression(law: Law, guard: Guard, own: Input, start: Floats, scope: Scope) -> Term | None:
@@ -112,17 +117,19 @@ def _autoregression(law: Law, guard: Guard, own: Input, start: Floats, scope: Sc
     arguments = [shifted if argument is dependent[0] else argument for argument in law.arguments]
     shocks = draw(replace(law, arguments=arguments).over(records), guard, records)
     coefficients = [onto(parts[k], records) for k in lags]
-    function = partial(_solve, lags, scope.ordering().order, ~np.isnan(start), start)
+    function = partial(_solve, lags, scope.ordering(), start)
     return computed(function, [shocks, *filter(None, coefficients)], records, smooth=False)
 
 
 def _solve(
-    lags: list[int], order: Ints, starts: Mask, start: Floats, shocks: Floats, *coefficients: Array
+    lags: list[int], ordering: Ordering, start: Floats, shocks: Floats, *coefficients: Array
 ) -> Floats:
     from scipy.linalg.blas import dtbsv
 
-    paths = np.where(starts, start, shocks).take(order, axis=1)
-    fixed = starts[order]
+    order = ordering.order
+    paths = np.where(np.isnan(start), shocks, start).take(order, axis=1)
+    fixed = ~np.isnan(start[order])
+    series = list(starmap(slice, pairwise([*np.flatnonzero(ranks(ordering)[order] == 0), len(order)])))
     # Column t holds the coefficients of equation t, so the solver takes one dot product for each record.
     band = np.zeros((len(order), lags[-1] + 1))
     for row, values in enumerate(paths):
@@ -130,5 +137,9 @@ def _solve(
             of_draw = coefficient[row % len(coefficient)]
             band[:, -1 - k] = -(of_draw[order] if of_draw.ndim else of_draw)
         band[fixed] = 0
-        values[:] = dtbsv(lags[-1], band.T, values, trans=1, diag=1, overwrite_x=1)
+        solved = dtbsv(lags[-1], band.T, values, trans=1, diag=1)
+        # Zero times infinity would carry one series' overflow into the next.
+        for part in () if np.isfinite(solved[-1]) else series:
+            solved[part] = dtbsv(lags[-1], band[part].T, values[part], trans=1, diag=1)
+        values[:] = solved
     return paths.take(np.argsort(order, kind="stable"), axis=1)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from yrep.language.arrays import Array
-from yrep.model.limit_cells import LimitCells
+from yrep.model.rounding import LimitCells
 
 _LEAST_MASS = 1e-7
 
 
 def probability(law: Any, low: Array, high: Array, low_closed: Any, high_closed: Any) -> Array:
     """Of an interval, from whichever tail keeps the digits."""
-    if getattr(law, "smooth", False):
+    if law.smooth:
         if np.all(low == high):
             return np.zeros(())
         low_closed = high_closed = False
@@ -31,12 +31,19 @@ def probability(law: Any, low: Array, high: Array, low_closed: Any, high_closed:
 class RecordLaw:
     """Subclasses give `logpdf` and `tail`."""
 
+    inner: Any
+    smooth = False
+
     def logpdf(self, x: Array) -> Array:
         raise NotImplementedError
 
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
         """The probability of a record beyond x, or with `closed` at or beyond it."""
         raise NotImplementedError
+
+    def atom_at(self, x: Array) -> Array:
+        """The value with a mass of its own that x is, but for rounding error; NaN where there is none."""
+        return _atom_at(self.inner, x)
 
     def cdf(self, x: Array) -> Array:
         return self.tail(x, upper=False, closed=True)
@@ -64,6 +71,19 @@ def _tail(law: Any, x: Array, upper: bool, closed: Any) -> Array:
     return np.asarray(np.where(closed, pair[0](x), pair[1](x)))
 
 
+def _atom_at(law: Any, x: Array) -> Array:
+    if isinstance(law, RecordLaw):
+        return law.atom_at(x)
+    if law.discrete:
+        return np.round(x, 9)
+    whole = np.round(x)
+    return np.where(_is_near(x, whole) & (law.log_mass(whole) > -np.inf), whole, np.nan)
+
+
+def _is_near(x: Array, target: Array) -> Array:
+    return np.isclose(x, target, rtol=1e-11, atol=0)
+
+
 class Rounded(RecordLaw):
     def __init__(self, inner: Any, step: Array, mode: str) -> None:
         self.inner = inner
@@ -78,9 +98,12 @@ class Rounded(RecordLaw):
     def logpdf(self, x: Array) -> Array:
         cell = self._cell(np.round(x / self.step))
         mass = probability(self.inner, *cell)
-        if not ((mass < _LEAST_MASS).any() and getattr(self.inner, "smooth", False)):
+        if not ((mass < _LEAST_MASS).any() and self.inner.smooth):
             return np.asarray(np.log(mass))
         return np.where(mass < _LEAST_MASS, self._log_small(*cell[:2]), np.log(mass))
+
+    def atom_at(self, x: Array) -> Array:
+        return np.asarray(np.round(x / self.step) * self.step)
 
     def _log_small(self, low: Array, high: Array) -> Array:
         """Of a cell so far out that its probability underflows, or so narrow that its ends cancel."""
@@ -91,8 +114,11 @@ class Rounded(RecordLaw):
         return np.asarray(np.where(gap > 1e-5, whole + np.log(-np.expm1(-gap)), at_middle))
 
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
+        ratio = x / self.step
+        # A multiple that was stored as float32 is still that multiple.
+        nearest = np.round(ratio)
+        ratio = np.where(np.abs(ratio - nearest) <= np.clip(2e-7 * np.abs(ratio), 1e-9, 0.01), nearest, ratio)
         # The last multiple that is on the lower side.
-        ratio = np.round(x / self.step, 9)
         _, high, _, high_closed = self._cell(np.floor(ratio) if upper != closed else np.ceil(ratio) - 1)
         return _tail(self.inner, high, upper, high_closed != upper)
 
@@ -103,10 +129,12 @@ class Censored(RecordLaw):
 
     def logpdf(self, x: Array) -> Array:
         density = np.where(x <= self.lower, self.inner.logcdf(self.lower), self.inner.logpdf(x))
-        top = self.inner.logsf(self.upper)
-        if getattr(self.inner, "discrete", True):
-            top = np.log(self.inner.at_least(self.upper))
+        top = self.inner.logsf(self.upper) if self.inner.smooth else np.log(self.inner.at_least(self.upper))
         return np.asarray(np.where(x >= self.upper, top, density))
+
+    def atom_at(self, x: Array) -> Array:
+        inside = np.where(_is_near(x, self.upper), self.upper, _atom_at(self.inner, x))
+        return np.where(_is_near(x, self.lower), self.lower, inside)
 
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
         under, over = (
@@ -136,20 +164,27 @@ class CensoredAtRandom(RecordLaw):
 class Rescaled(RecordLaw):
     def __init__(self, inner: Any, slope: Array, intercept: Array) -> None:
         self.inner, self.slope, self.intercept = inner, slope, intercept
-        self.discrete = getattr(inner, "discrete", True)
 
-    def _value(self, x: Array) -> Array:
+    def _undone(self, x: Array) -> tuple[Array, Array]:
+        """The value behind a record, and whether that has a mass of its own, which no change of unit alters."""
         value = (x - self.intercept) / self.slope
-        return np.asarray(np.round(value, 9) if self.discrete else value)
+        atom = _atom_at(self.inner, value)
+        return np.where(np.isnan(atom), value, atom), ~np.isnan(atom)
 
     def logpdf(self, x: Array) -> Array:
-        return np.asarray(
-            self.inner.logpdf(self._value(x)) - (0 if self.discrete else np.log(np.abs(self.slope)))
-        )
+        value, has_mass = self._undone(x)
+        return np.asarray(self.inner.logpdf(value) - np.where(has_mass, 0, np.log(np.abs(self.slope))))
+
+    def atom_at(self, x: Array) -> Array:
+        return np.where(self._undone(x)[1], x, np.nan)
 
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
-        forward, backward = (_tail(self.inner, self._value(x), side, closed) for side in (upper, not upper))
-        return np.where(self.slope > 0, forward, backward)
+        value = self._undone(x)[0]
+        if (self.slope > 0).all():
+            return _tail(self.inner, value, upper, closed)
+        return np.where(
+            self.slope > 0, *(_tail(self.inner, value, side, closed) for side in (upper, not upper))
+        )
 
 
 class Stepwise(RecordLaw):
@@ -179,6 +214,9 @@ class Reported(Stepwise):
     def logpdf(self, x: Array) -> Array:
         return np.asarray(np.log(sum(mass * (height == x) for height, mass in self.masses())))
 
+    def atom_at(self, x: Array) -> Array:
+        return np.round(x, 9)
+
     def tail(self, x: Array, upper: bool, closed: bool) -> Array:
         beyond = np.greater if upper else np.less
         return np.asarray(sum(m * (beyond(h, x) | (closed & (h == x))) for h, m in self.masses()))
@@ -186,10 +224,6 @@ class Reported(Stepwise):
 
 class Included(Stepwise):
     """The height is the probability of inclusion."""
-
-    @property
-    def discrete(self) -> bool:
-        return bool(getattr(self.inner, "discrete", True))
 
     def _total(self) -> Array:
         return np.asarray(sum(np.where(mass > 0, height * mass, 0) for height, mass in self.masses()))

@@ -2,24 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from yrep.errors import YrepError, located
 from yrep.inputs.names import OutcomeScope
 from yrep.language.alignment import onto
-from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.binder import Binder
 from yrep.language.elementwise import apply, both, condition, undecided
 from yrep.language.grouping import groups_of
 from yrep.language.syntax import Expression
-from yrep.language.terms import Input, Term, computed, constant, numeric, substitute, supplied
+from yrep.language.terms import Input, Term, computed, constant, in_order, numeric, substitute, supplied
 from yrep.model.drawing import Stream, stream
-from yrep.model.inclusion import checked_chance
-from yrep.model.kaplan_meier import ReverseKaplanMeier
-from yrep.model.limit_cells import LimitCells
+from yrep.model.inclusion import checked_chance, interval
+from yrep.model.kaplan_meier import FollowUp, Limits
+from yrep.model.rounding import LimitCells, as_single, decimals_of, rounded
 from yrep.spec.recording import Step
 
 ROUNDINGS = ("round", "floor", "ceil")
@@ -40,6 +39,12 @@ class BoundStep:
     @property
     def limits(self) -> tuple[Term, Term]:
         return self.terms["lower"], self.terms["upper"]
+
+    @property
+    def differs_by_record(self) -> bool:
+        terms = in_order(term for key, term in self.terms.items() if key != "flag")
+        columns = (term.value for term in terms if term.constant and term.axes)
+        return any(term.uses("parameter") for term in terms) or any((c != c.flat[0]).any() for c in columns)
 
 
 def bind_steps(steps: Sequence[Step], scope: OutcomeScope) -> list[BoundStep]:
@@ -100,32 +105,7 @@ def _fixed(term: Term, kind: str, single: bool) -> Term:
             else "Give a positive step."
         )
         raise YrepError(f"this is {values.flat[at]:g}" + (f" for record {at}" if term.axes else ""), remedy)
-    return constant(_as_single(values) if single and kind == "censor" else values, term.axes)
-
-
-def rounded(mode: str, decimals: int, single: bool, values: Floats, step: Floats) -> Floats:
-    """With `single`, values come and go as float32."""
-    ratio = values / step
-    if mode != "round":
-        # 0.3 / 0.1 is just under 3.
-        slack = np.nan_to_num(np.abs(ratio), posinf=0) * (1.2e-7 if single else 1e-15)
-        ratio = ratio + slack if mode == "floor" else ratio - slack
-    multiple: Floats = getattr(np, mode)(ratio) * step + 0.0
-    if decimals:
-        # 3 * 0.1 is just over 0.3.
-        multiple = np.where(np.abs(multiple) < 1e15 / 10.0**decimals, multiple.round(decimals), multiple)
-    return _as_single(multiple) if single else multiple
-
-
-def _decimals(step: Term) -> int:
-    exponents = [
-        Decimal(repr(each)).normalize().as_tuple().exponent for each in set(step.value.ravel().tolist())
-    ]
-    return min(max(0, -min(map(int, exponents))), 300)
-
-
-def _as_single(values: Floats) -> Floats:
-    return values.astype(np.float32).astype(np.float64)
+    return constant(as_single(values) if single and kind == "censor" else values, term.axes)
 
 
 def through(step: BoundStep, value: Term, scope: OutcomeScope) -> Term:
@@ -133,7 +113,7 @@ def through(step: BoundStep, value: Term, scope: OutcomeScope) -> Term:
     if step.kind in ROUNDINGS:
         return apply(
             scope,
-            partial(rounded, step.kind, _decimals(step.terms[""]), scope.outcome.single),
+            partial(rounded, step.kind, decimals_of(step.terms[""].value), scope.outcome.single),
             [value, step.terms[""]],
             smooth=False,
         )
@@ -141,7 +121,7 @@ def through(step: BoundStep, value: Term, scope: OutcomeScope) -> Term:
         return apply(scope, np.clip, [value, *step.limits])
     if step.kind == "report":
         reported = numeric(substitute(step.terms[""], Input("outcome", scope.outcome.name), value))
-        return apply(scope, _as_single, [reported]) if scope.outcome.single else reported
+        return apply(scope, as_single, [reported]) if scope.outcome.single else reported
     return value
 
 
@@ -160,7 +140,7 @@ class Recorded:
         def either(*flags: Term | None) -> Term:
             return apply(
                 scope,
-                lambda *each: np.logical_or.reduce(np.broadcast_arrays(*each)),
+                lambda *each: reduce(np.logical_or, each),
                 [f for f in flags if f],
                 "condition",
                 smooth=False,
@@ -207,13 +187,10 @@ def with_limits_marked(state: Recorded, steps: Sequence[BoundStep], scope: Outco
 def limit_cells(steps: Sequence[BoundStep], scope: OutcomeScope) -> LimitCells | None:
     """None unless the values are censored by `event` first, and rounded afterwards."""
     changing = [step for step in steps if step.kind in ("event", *ROUNDINGS)]
-    kinds = [step.kind for step in steps]
     times = scope.outcome.observed
     if times is None or len(changing) < 2 or changing[0].kind != "event" or changing[1].kind == "event":
         return None
     event, rounding = changing[:2]
-    if "report" in kinds[kinds.index("event") :]:
-        return None
     seen = substitute(
         event.terms["event"], Input("outcome", scope.outcome.name), constant(times, (scope.records,))
     )
@@ -231,26 +208,48 @@ def at_drawn_limit(value: Term, censored: Term, steps: Sequence[BoundStep], scop
     )
 
 
+def follow_up(steps: Sequence[BoundStep], position: int, scope: OutcomeScope, observed: Recorded) -> FollowUp:
+    """The data as the `event` step at this position sees them."""
+    strata, leaf = steps[position].strata, Input("outcome", scope.outcome.name)
+    assert strata is not None and observed.right_censored
+    entry = np.full(len(strata), -np.inf)
+    for step in steps[:position]:
+        if step.kind == "report" and np.isfinite(entry).any():
+            problem = "a report cannot come between delayed entry and censoring by `event`"
+            raise YrepError(problem, "Put `report` first.", where=step.step.where)
+        included = step.terms[""] if step.kind in ("truncate", "select") else None
+        if included and included.kind == "condition" and leaf in included.inputs and step.differs_by_record:
+            bounds = interval(included, leaf, scope)
+            if not (bounds and bounds[0].constant):
+                problem = "censoring by `event` needs the time at which each record entered the study"
+                raise YrepError(problem, "Write it as y > entry, with a column.", where=step.step.where)
+            entry = np.fmax(entry, bounds[0].value[0])
+    censored = at_drawn_limit(observed.value, observed.right_censored, steps, scope).value[0]
+    weights = np.ones(len(strata)) if scope.weights is None else scope.weights
+    return FollowUp(observed.value.value[0], censored, strata, entry, weights, limit_cells(steps, scope))
+
+
 def record(steps: Sequence[BoundStep], scope: OutcomeScope, observed: Recorded | None) -> Recorded:
     """The record of a replicate, as terms of its unrecorded value. `observed` has the data's censoring."""
     name, records = scope.outcome.name, (scope.records,)
-    state = Recorded(supplied(Input("unrecorded", name), records))
+    state, leaf = Recorded(supplied(Input("unrecorded", name), records)), Input("outcome", name)
     for i, step in enumerate(steps):
         with located(step.step.where):
+            if state.right_censored and "" in step.terms and leaf in step.terms[""].inputs:
+                raise YrepError(
+                    f"`{step.kind}` cannot follow censoring by `event`, whose limits are those of the data",
+                    f"Put `{step.kind}` first.",
+                )
             if step.kind == "event":
-                if observed is None or observed.right_censored is None or step.strata is None:
+                if observed is None:
                     raise YrepError("censoring by `event` needs observed data", "Give them, or give `upper`.")
-                censored: Mask = at_drawn_limit(observed.value, observed.right_censored, steps, scope).value[
-                    0
-                ]
-                cells = limit_cells(steps, scope)
-                estimate = ReverseKaplanMeier.fit(observed.value.value[0], censored, step.strata, cells)
-                limit = computed(estimate, [stream(f"{name} limits")], records, smooth=False)
+                limits = Limits(follow_up(steps, i, scope, observed))
+                limit = computed(limits, [stream(f"{name} limits")], records, smooth=False)
                 beyond = apply(scope, np.greater, [state.value, limit], "condition", smooth=False)
                 state = replace(state, value=apply(scope, np.minimum, [state.value, limit]))
                 state = state.marking(scope, constant(False), beyond)
             elif step.kind in ("truncate", "select"):
-                chance = substitute(step.terms[""], Input("outcome", name), state.value)
+                chance = substitute(step.terms[""], leaf, state.value)
                 state = _including(state, step, chance, stream(f"{name} selection {i}"), scope)
             state = replace(state, value=through(step, state.value, scope))
     return with_limits_marked(state, steps, scope)
@@ -258,8 +257,6 @@ def record(steps: Sequence[BoundStep], scope: OutcomeScope, observed: Recorded |
 
 def _including(state: Recorded, step: BoundStep, chance: Term, source: Term, scope: OutcomeScope) -> Recorded:
     if step.kind == "truncate":
-        if any(each.role == "random" for each in state.value.inputs):
-            raise YrepError("truncation cannot follow censoring by `event`", "Put `truncate` first.")
         if state.chance is not None:
             pair = [state.chance, chance]
             conditions = all(each.kind == "condition" for each in pair)

@@ -17,9 +17,8 @@ from yrep.language.axes import Groups
 from yrep.language.elementwise import apply
 from yrep.language.terms import Input, Role, Substitution, Term, constant, supplied
 from yrep.model.density import evaluated, record_law
-from yrep.model.kaplan_meier import censoring_differs
 from yrep.model.observed_records import observed_records
-from yrep.model.recording import BoundStep, Recorded, bind_steps
+from yrep.model.recording import BoundStep, Recorded, bind_steps, follow_up
 from yrep.model.scopes import ModelScope
 from yrep.model.variables import Model
 from yrep.spec.recording import Step
@@ -133,21 +132,13 @@ class Setting:
     def check_groups(self, scope: OutcomeScope, groupings: Sequence[Groups]) -> None:
         """Limits drawn from one pool would blame the model for groups that were followed for less long."""
         name = scope.outcome.name
-        for step in self.steps[name]:
-            for groups in groupings:
-                if (
-                    step.strata is None
-                    or groups.members is not scope.records
-                    or groups.codes is None
-                    or groups in self._cleared
-                ):
-                    continue
-                self._cleared.add(groups)
-                data = self.data[name]
-                assert data.right_censored
-                if censoring_differs(
-                    data.value.value[0], data.right_censored.value[0], step.strata, groups.codes
-                ):
+        fixed = [each for each in groupings if each.members is scope.records and each.codes is not None]
+        fixed = [each for each in fixed if each not in self._cleared]
+        self._cleared.update(fixed)
+        for i, step in enumerate(self.steps[name]):
+            for groups in fixed if step.kind == "event" else ():
+                assert groups.codes is not None
+                if follow_up(self.steps[name], i, scope, self.data[name]).differs_over(groups.codes):
                     raise YrepError(
                         f"censoring plainly differs over {groups.name}, which is not among the strata",
                         f"Add it to `by:` in the censor step ({step.step.where}).",

@@ -2,15 +2,21 @@
 
 import numpy as np
 
-from yrep.errors import YrepError, located
+from yrep.errors import YrepError, counted, located
 from yrep.language.arrays import Floats
 from yrep.language.elementwise import apply, both
 from yrep.language.terms import Input, Substitution, Term, constant, supplied
 from yrep.model import inclusion, paths
 from yrep.model.drawing import Guard, draw, element
-from yrep.model.recording import BoundStep, Recorded, record
+from yrep.model.recording import ROUNDINGS, BoundStep, Recorded, follow_up, record
 from yrep.model.scopes import ModelScope
 from yrep.model.setting import Setting
+
+_TIES = (
+    "If exact times were written down coarsely, give this step `ties: either`, and list the rounding after it, "
+    "as in `- floor: 1`. If such an event is always seen, as at regular visits, give it `ties: seen`, and list "
+    "the rounding before it."
+)
 
 
 class Simulation:
@@ -36,6 +42,7 @@ class Simulation:
             if scope.outcome.replicates:
                 steps = self._for_stored(steps)
             recorded = record(steps, scope, setting.data.get(name))
+            self._check_ties(steps, scope)
             if scope.outcome.replicates:
                 value = supplied(Input("stored", name), (scope.records,))
             elif name in by_code:
@@ -77,9 +84,7 @@ class Simulation:
         remedy = "Give the outcome a `~` line under `model:`, and leave `replicates` out."
         _refuse(steps, ("truncate", "select"), "needs a model, and the replicates are stored", remedy)
         for step in steps if self.spec.replicates_are is None else ():
-            if step.kind == "event" or any(
-                map(_differs_by_record, (t for k, t in step.terms.items() if k != "flag"))
-            ):
+            if step.kind == "event" or step.differs_by_record:
                 raise YrepError(
                     "this step is random or differs by record, and the stored replicates may be records already",
                     "If they were simulated without it, set `replicates_are: latent`; if with it, "
@@ -87,6 +92,27 @@ class Simulation:
                     where=step.step.where,
                 )
         return steps
+
+    def _check_ties(self, steps: list[BoundStep], scope: ModelScope) -> None:
+        """The data cannot show what a tie of an event and a limit means, and the wrong guess is a false alarm."""
+        name = scope.outcome.name
+        for i, step in enumerate(steps):
+            if step.kind != "event":
+                continue
+            data = follow_up(steps, i, scope, self.setting.data[name])
+            if step.step.ties:
+                if (step.step.ties == "either") != bool(data.cells):
+                    problem = f"`ties: {step.step.ties}` does not suit the order of the steps"
+                    raise YrepError(problem, _TIES, where=step.step.where)
+            elif n_tied := data.doubtful():
+                is_rounded = any(each.kind in ROUNDINGS for each in steps)
+                if is_rounded or name not in self.model.lines or not self.model.law(name)[0].discrete:
+                    raise YrepError(
+                        f"the times are so coarse that about {counted(n_tied, 'record')} had the event and the "
+                        "limit at one recorded time, and the spec does not say which came first",
+                        _TIES,
+                        where=step.step.where,
+                    )
 
     def _drawn(self, scope: ModelScope, steps: list[BoundStep], recorded: Recorded) -> Term:
         name = scope.outcome.name
@@ -106,7 +132,7 @@ class Simulation:
         where = next((step.step.where for step in steps if step.kind == "truncate"), line.where)
         bounds = recorded.chance and inclusion.interval(recorded.chance, leaf, scope)
         if bounds:
-            distribution = inclusion.within(distribution, bounds, scope)
+            distribution = inclusion.within(distribution, bounds)
         with located(where):
             if own in distribution.inputs:
                 if recorded.chance and not bounds:
@@ -118,7 +144,7 @@ class Simulation:
                 term = inclusion.by_rejection(distribution, recorded.chance, leaf, guard, where, scope)
             else:
                 term = draw(distribution, guard, axes)
-        return apply(scope, _started, [constant(start, axes), term]) if (start == start).any() else term
+        return term if np.isnan(start).all() else apply(scope, _started, [constant(start, axes), term])
 
     def _start(self, scope: ModelScope, reach: int, steps: list[BoundStep]) -> Floats:
         """The observed values of the records that start a series, and NaN for the others."""
@@ -139,12 +165,6 @@ class Simulation:
 
 def _started(start: Floats, values: Floats) -> Floats:
     return np.where(np.isnan(start), values, start)
-
-
-def _differs_by_record(term: Term) -> bool:
-    if term.constant:
-        return bool(term.axes) and bool((term.value != term.value.flat[0]).any())
-    return term.uses("parameter") or any(map(_differs_by_record, term.arguments))
 
 
 def _refuse(steps: list[BoundStep], kinds: tuple[str, ...], why: str, remedy: str) -> None:

@@ -17,7 +17,7 @@ from yrep.language.arrays import Array
 
 
 def arrays_of(outcome: Outcome) -> dict[str, Array]:
-    """Copies of an outcome's values and of all its data, in their own shapes."""
+    """Views of an outcome's values and of all its data, in their own shapes."""
     data = {}
     for name in outcome.columns.names():
         # A column that cannot be read matters only if the code asks for it.
@@ -26,7 +26,7 @@ def arrays_of(outcome: Outcome) -> dict[str, Array]:
                 data[name] = column.values.reshape(axis_tools.shape(axis_tools.unflattened(column.axes)))
     if outcome.observed is not None:
         data[outcome.name] = outcome.observed.reshape(axis_tools.shape(outcome.records.parts))
-    return {name: values.copy() for name, values in data.items()}
+    return data
 
 
 def csv_text(data: Mapping[str, Array], shape: tuple[int, ...]) -> str:

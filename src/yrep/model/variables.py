@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from yrep.errors import YrepError, listing, located
+from yrep.inputs.expansion import MAX_RECORDS
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
@@ -119,7 +121,9 @@ class Model:
             term = scope.saved(name)
             term = levels.on_levels(term, self.levels_of(line), scope) if line.groups else term
             target = self.fresh[name].axes if name in self.fresh else term.axes
-            if (laid := onto(term, target)) is None or axis_tools.size(term.axes) != axis_tools.size(target):
+            if (laid := levels.paired(term, target)) is None or axis_tools.size(term.axes) != axis_tools.size(
+                target
+            ):
                 raise YrepError(
                     f"`{name}` is saved over {axis_tools.describe(term.axes)}, and its line gives "
                     f"{axis_tools.describe(target)}",
@@ -176,15 +180,12 @@ class Model:
             return (onto(term, (records,)) if by_record else None) or term
         with self.locating(line):
             if isinstance(own[0], Groups):
-                term = at_group_level(term, own[0])
+                term = levels.level_first(at_group_level(term, own[0]), own[0], self.home(line.name))
             for axes in (own, (*own, *self._vector_axes([term.axes]))):
-                index = axis_tools.locate(term.axes, axes)
-                if index is not None:
-                    return (
-                        term
-                        if term.axes == axes
-                        else gather(term, np.broadcast_to(index, axis_tools.shape(axes)), axes)
-                    )
+                if (index := axis_tools.locate(term.axes, axes)) is not None:
+                    axes = levels.labelled(axes, own, self.shapes.get(line.name))
+                    index = np.broadcast_to(index, axis_tools.shape(axes))
+                    return term if term.axes == axes else gather(term, index, axes)
             raise YrepError(
                 f"the right side is over {axis_tools.describe(term.axes)}, not {axis_tools.describe(own)}",
                 "Use values that are the same for all the records of a group, and look saved ones up, as in z[group].",
@@ -199,16 +200,16 @@ class Model:
         """A random line: its family, its distributions, and the axes of its value."""
         if name not in self._laws:
             line, scope = self.lines[name], self.home(name)
-            known = (
-                scope.records.parts
-                if name in self.scopes
-                else self.shapes[name].axes
-                if name in self.shapes
-                else None
-            )
+            saved = self.shapes[name].axes if name in self.shapes else None
+            known = scope.records.parts if name in self.scopes else saved
             law = bind_law(line.right, line.right.tree, self.binder(line), known)
             with self.locating(line):
                 axes = self._axes(line, law, scope)
+                if name not in (*self.scopes, *self.saved) and (size := axis_tools.size(axes)) > MAX_RECORDS:
+                    problem = (
+                        f"`{name}` has {size} values in each replicate, more than the limit of {MAX_RECORDS}"
+                    )
+                    raise YrepError(problem, "Use fewer levels or components.")
                 self._laws[name] = law, self.laid_out(name, law, axes), axes
         return self._laws[name]
 
@@ -223,7 +224,8 @@ class Model:
                 "Give the variable a last dimension for the components.",
             )
         split = len(parts) - law.event_ndim
-        return coded(law, law.over(parts[:split], parts[split:]), self.scopes.get(name), self.spec)
+        outcome = self.scopes[name].outcome if name in self.scopes else None
+        return law.over(parts[:split], parts[split:], partial(coded, law, outcome, self.spec))
 
     def _axes(self, line: Line, law: Law, scope: ModelScope) -> Axes:
         if line.name in self.scopes:

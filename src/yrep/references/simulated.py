@@ -22,8 +22,10 @@ from yrep.references.supply import Supply, supply_for
 from yrep.references.verification.verifier import Verifier
 
 # The heights of blocks fix the random streams, so changing them changes results.
-_PANEL_TALLER, _SERIES_TALLER = 8, 16
+_PANEL_TALLER, _SERIES_TALLER = 8, 32
 _MOST_HEIGHT, _MOST_PATH_HEIGHT, _COMMAND_HEIGHT = 512, 4096, 4
+# Many small replicates get taller blocks, as long as there are this many for the threads to share.
+_LEAST_BLOCKS = 20
 # With more steps than this, each is so small that threads only wait on each other.
 _LONG_SERIES = 1000
 
@@ -85,7 +87,7 @@ def simulated_reference(simulation: Simulation, supply: Supply, outcomes: Sequen
         outcome_notes={},
         kept=setting.kept,
         check_groups=setting.check_groups,
-        height=_height(simulation),
+        height=_height(simulation, len(supply.chains)),
         simulated=bool(setting.model.simulated),
         keeps_parameters=not setting.model.redrawn,
         serial=bool(spec.simulate and spec.simulate.function) or simulation.n_steps > _LONG_SERIES,
@@ -106,8 +108,8 @@ def _refuse_mixtures(held: Sequence[Outcome], afresh: bool, finder: Finder) -> N
         )
 
 
-def _height(simulation: Simulation) -> int | None:
-    """It depends on the model alone, so that adding a statistic leaves the replicates as they were."""
+def _height(simulation: Simulation, n_rep: int) -> int | None:
+    """It depends on the model and `n_rep` alone, so that adding a statistic leaves the replicates as they were."""
     terms = [term for term in in_order(simulation.records) if term.uses("random")]
     if not terms:
         return None
@@ -121,7 +123,7 @@ def _height(simulation: Simulation) -> int | None:
     if simulation.n_steps:
         taller = _SERIES_TALLER if simulation.n_steps > _LONG_SERIES else _PANEL_TALLER
         most = _MOST_PATH_HEIGHT
-    return len(blocks_of(most, math.ceil(width / taller))[0])
+    return len(blocks_of(max(most, n_rep // _LEAST_BLOCKS), math.ceil(width / taller))[0])
 
 
 def _as_saved(setting: Setting, name: str) -> SavedOutcome:

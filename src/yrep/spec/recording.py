@@ -10,7 +10,8 @@ from yrep.spec.document import Entry
 from yrep.spec.forms import EXPRESSION
 
 KINDS = ("round", "floor", "ceil", "censor", "truncate", "select", "report")
-_CENSOR_KEYS = ("lower", "upper", "flag", "event", "by")
+_CENSOR_KEYS = ("lower", "upper", "flag", "event", "by", "ties")
+_TIES = ("seen", "either")
 _USAGE = "Write each step as an item of a list, such as `- round: 0.1`."
 
 
@@ -21,6 +22,8 @@ class Step:
     # By key for censor; otherwise the one expression, under "".
     expressions: Mapping[str, Expression]
     strata: tuple[Expression, ...] = ()
+    # What an event and a limit at one recorded time mean, if the spec says.
+    ties: str = ""
 
 
 def read_recording(entry: Entry) -> dict[str, tuple[Step, ...]]:
@@ -58,8 +61,8 @@ def _censor(entry: Entry, where: str) -> Step:
             raise YrepError(f"censor has no key `{key}`", remedy, where=value.key_where or where)
     keys = entry.content.keys()
     known_limits = keys & {"lower", "upper"} and keys <= {"lower", "upper", "flag"}
-    if not known_limits and keys - {"by"} != {"event"}:
-        remedy = "Give `lower` or `upper`, and perhaps `flag`; or else `event`, and perhaps `by`."
+    if not known_limits and keys - {"by", "ties"} != {"event"}:
+        remedy = "Give `lower` or `upper`, and perhaps `flag`; or else `event`, and perhaps `by` and `ties`."
         raise YrepError(f"censor cannot take just {', '.join(keys)}", remedy, where=where)
     by = entry.content.get("by")
     strata = (
@@ -67,15 +70,22 @@ def _censor(entry: Entry, where: str) -> Step:
         if by is None
         else tuple(map(EXPRESSION.read, by.content if isinstance(by.content, list) else [by]))
     )
-    return Step(
-        "censor", where, {k: EXPRESSION.read(v) for k, v in entry.content.items() if k != "by"}, strata
-    )
+    if (ties := entry.content.get("ties")) is not None and ties.content not in _TIES:
+        ties.refuse("`seen` or `either`", "Write `ties: seen` or `ties: either`.")
+    expressions = {key: EXPRESSION.read(v) for key, v in entry.content.items() if key not in ("by", "ties")}
+    return Step("censor", where, expressions, strata, "" if ties is None else str(ties.content))
 
 
 def _only(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
-_CENSOR = _only({**dict.fromkeys(_CENSOR_KEYS, EXPRESSION.schema), "by": {"type": ["string", "array"]}})
+_CENSOR = _only(
+    {
+        **dict.fromkeys(_CENSOR_KEYS, EXPRESSION.schema),
+        "by": {"type": ["string", "array"]},
+        "ties": {"enum": list(_TIES)},
+    }
+)
 _STEPS = {"type": "array", "items": _only({**dict.fromkeys(KINDS, EXPRESSION.schema), "censor": _CENSOR})}
 RECORDING_SCHEMA = {"anyOf": [_STEPS, {"type": "object", "additionalProperties": _STEPS}]}

@@ -5,6 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from yrep.language.arrays import Floats
+from yrep.language.axes import size
 from yrep.model.density import evaluated
 from yrep.model.setting import Setting
 from yrep.references.verification.probe import Probe
@@ -26,12 +27,17 @@ def implausibility(setting: Setting, line: Line, probe: Probe) -> str:
         return "fall outside its support"
     if law.event_ndim or not saved.axes or probe.compute(distribution, setting).discrete:
         return ""
-    uniform = of_saved("cdf")
-    uniform = np.clip(uniform[:, :: 1 + uniform.shape[1] // _MOST_ELEMENTS], 1e-15, 1 - 1e-15)
-    if np.isnan(uniform).any():
+    normal, some = NormalDist(), slice(None, None, 1 + size(saved.axes) // _MOST_ELEMENTS)
+    with np.errstate(all="ignore"):
+        if law.name in ("normal", "std_normal"):
+            # The distribution function would load SciPy, which takes as long as the rest of a small run.
+            residuals = probe.values(saved, setting) - of_saved("expected")
+            scores = (residuals / np.sqrt(of_saved("variance")))[:, some].clip(-8, 8)
+        else:
+            scores = np.vectorize(normal.inv_cdf)(of_saved("cdf")[:, some].clip(1e-15, 1 - 1e-15))
+    if np.isnan(scores).any():
         return ""
-    normal, n = NormalDist(), uniform.shape[1]
-    squares = np.square(np.vectorize(normal.inv_cdf)(uniform)).mean(axis=1)
+    squares, n = np.square(scores).mean(axis=1), scores.shape[1]
     # The mean square of the normal scores is chi-square, here by Wilson and Hilferty's approximation.
     z = float(np.median((np.cbrt(squares) - 1 + 2 / (9 * n)) / np.sqrt(2 / (9 * n))))
     if normal.cdf(-z) < _LEVEL:

@@ -16,6 +16,7 @@ from yrep.language.axes import Axes
 from yrep.language.terms import Input, Term, numeric, supplied
 from yrep.model.density import evaluated, record_law
 from yrep.model.drawing import element
+from yrep.model.levels import paired
 from yrep.model.setting import Setting
 from yrep.references.supply import Supply
 from yrep.references.verification import causes
@@ -83,7 +84,7 @@ class Verifier:
     def _derived(self, line: Line) -> str:
         def both_sides(setting: Setting) -> tuple[Term, Floats, Floats]:
             stated, saved = numeric(setting.model.derived(line)), setting.model.kept(line.name)
-            ours, theirs = onto(stated, saved.axes), saved
+            ours, theirs = paired(stated, saved.axes), saved
             if ours is None and (spread := onto(saved, stated.axes)):
                 ours, theirs = stated, spread
             if ours is None:

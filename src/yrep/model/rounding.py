@@ -1,6 +1,7 @@
-"""Where a limit lies within its cell, if records are censored by `event` first and rounded afterwards."""
+"""Rounding to multiples of a step, and where in its cell a limit lay before it was rounded."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 
@@ -10,9 +11,35 @@ from yrep.language.arrays import Floats
 _ABOVE = {"round": 0.5, "floor": 1.0, "ceil": 0.0}
 
 
+def rounded(mode: str, decimals: int, single: bool, values: Floats, step: Floats) -> Floats:
+    """With `single`, values come and go as float32."""
+    ratio = values / step
+    if mode != "round":
+        # 0.3 / 0.1 is just under 3.
+        slack = np.nan_to_num(np.abs(ratio), posinf=0) * (1.2e-7 if single else 1e-15)
+        ratio = ratio + slack if mode == "floor" else ratio - slack
+    multiple: Floats = getattr(np, mode)(ratio) * step + 0.0
+    if decimals:
+        # 3 * 0.1 is just over 0.3.
+        multiple = np.where(np.abs(multiple) < 1e15 / 10.0**decimals, multiple.round(decimals), multiple)
+    return as_single(multiple) if single else multiple
+
+
+def decimals_of(step: Floats) -> int:
+    exponents = [Decimal(repr(each)).normalize().as_tuple().exponent for each in set(step.ravel().tolist())]
+    return min(max(0, -min(map(int, exponents))), 300)
+
+
+def as_single(values: Floats) -> Floats:
+    return values.astype(np.float32).astype(np.float64)
+
+
 @dataclass(frozen=True)
 class LimitCells:
-    """A limit is anywhere in its cell. At the last time it is the end of the study, and so that time itself."""
+    """For records that are censored by `event` first and rounded afterwards.
+
+    A limit is anywhere in its cell. At the last time it is the end of the study, and so that time itself.
+    """
 
     mode: str
     # One, or one for each record.
@@ -27,6 +54,10 @@ class LimitCells:
         # An event that was rounded down to the last time shows that the study went on.
         went_on = mode == "floor" and (seen[times == last] == 1).any()
         return cls(mode, step, -np.inf if (times < 0).any() else 0, np.nan if went_on else last)
+
+    def first_recorded(self, entry: Floats) -> Floats:
+        """The cells that reach beyond a value are recorded as this or more."""
+        return np.asarray(entry - (_ABOVE[self.mode] - 1e-9) * self.step)
 
     def beyond(self, recorded: Floats, place: Floats | float = 0.5) -> Floats:
         """The share of the cell that lies beyond each limit. The middle stands for a place that is not known."""
