@@ -78,6 +78,11 @@ class Term:
     def constant(self) -> bool:
         return not self.inputs
 
+    @property
+    def only_reshapes(self) -> bool:
+        """Whether this is its argument, laid over other axes in the same order."""
+        return getattr(self.function, "func", None) is _reshape
+
     def uses(self, role: str) -> bool:
         return any(source.role == role for source in self.inputs)
 
