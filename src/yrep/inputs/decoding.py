@@ -12,7 +12,7 @@ from yrep.language.spelling import normal
 
 ATTRIBUTES = (
     *("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned", "_Encoding"),
-    *("dtype", "units", "calendar", "coordinates"),
+    *("dtype", "units", "calendar", "coordinates", "yrep_dropped"),
 )
 # What NetCDF puts in cells that nobody wrote. For narrower integers it is also a valid value.
 DEFAULT_FILL = {"f4": 9.969209968386869e36, "f8": 9.969209968386869e36, "i8": -9223372036854775806}
