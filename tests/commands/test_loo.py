@@ -12,6 +12,7 @@ from scipy import special, stats
 
 import yrep
 from fits import DRAWS, SAMPLES, close, refused, run
+from yrep.commands.leaving_out import direct
 from yrep.inputs import by_record
 
 PRIOR_SD, N_DRAWS = 10, 4000
@@ -374,6 +375,48 @@ def test_the_bytes_depend_neither_on_workers_nor_on_chunks(tmp_path, monkeypatch
             encoding = {"y": {"chunksizes": chunks}} if group.endswith(("hood", "ive")) else None
             dataset.to_netcdf(path, "a", group=group, engine="h5netcdf", encoding=encoding)
         assert yrep.loo(path, jobs=3).pointwise.to_csv().replace(str(path), "") == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "density"),
+    [
+        ("m = a[g] + mu * x\ny ~ poisson(exp(m))", lambda m, s, y: stats.poisson.logpmf(y, np.exp(m))),
+        (
+            "a[g] ~ normal(0, 1)\ny ~ student_t(4, a + mu * x, where(x > 0, s, 2))",
+            lambda m, s, y: stats.t.logpdf(y, 4, m, np.where(Y > 0, s, 2)),
+        ),
+        (
+            "y ~ zero_inflated(negative_binomial(exp(a[g] + mu * x), s), p_zero=0.25)",
+            lambda m, s, y: np.log(0.25 * (y == 0) + 0.75 * stats.nbinom.pmf(y, s, s / (s + np.exp(m)))),
+        ),
+        (
+            "y ~ mixture(0.3, normal(a[g] + mu * x, s), normal(0, 9))",
+            lambda m, s, y: np.log(0.3 * stats.norm.pdf(y, m, s) + 0.7 * stats.norm.pdf(y, 0, 9)),
+        ),
+        (
+            "y ~ truncated(normal(a[g] + mu * x, s), lower=-1)",
+            lambda m, s, y: stats.truncnorm.logpdf(y, (-1 - m) / s, np.inf, m, s),
+        ),
+        ("y ~ normal(x, 2)", lambda m, s, y: stats.norm.logpdf(y, Y, 2) + 0 * m),
+    ],
+)
+@pytest.mark.parametrize("n_draws", [30, 200])
+def test_a_large_model_needs_no_scratch_file(model, density, n_draws, monkeypatch):
+    """With as many draws as records, a value that is laid the wrong way would still broadcast."""
+    rng, g = np.random.default_rng(6), np.arange(30) % 3
+    mu, s, a = rng.normal(0.3, 0.05, n_draws), rng.gamma(90, 0.02, n_draws), rng.normal(0, 0.1, (n_draws, 3))
+    y = rng.poisson(1.5, 30)
+    fit = normal_fit(1.0 * y, without=("log_likelihood", "posterior_predictive"), g=g, x=Y)
+    fit["posterior"] = xr.Dataset({"mu": drawn(mu), "s": drawn(s), "a": drawn(a, "group")})
+    values = density(a[:, g] + mu[:, None] * Y, s[:, None], y)
+    expected = yrep.loo({"log_likelihood": xr.Dataset({"y": drawn(values, "obs")})})
+    monkeypatch.setattr(by_record, "MAX_BAND_BYTES", 8 * n_draws * 20)
+    with monkeypatch.context() as patch:
+        patch.setattr(by_record, "ScratchFile", None)
+        results = [yrep.loo(fit, spec={"model": model}, pointwise=False)]
+    monkeypatch.setattr(direct, "direct_log_likelihood", lambda *_: None)
+    for result in [*results, yrep.loo(fit, spec={"model": model}, pointwise=False)]:
+        near(column(result, "log"), column(expected, "log"), 1e-9)
 
 
 def test_the_command_prints_the_scores_that_it_writes(tmp_path):

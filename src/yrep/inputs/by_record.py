@@ -4,11 +4,8 @@ Files and simulations give whole draws, so a source turns them round a band of r
 """
 
 import math
-import os
 import threading
-import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +14,8 @@ from yrep.engine.blocks import blocks_of, default_jobs, run_length
 from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
 from yrep.inputs.decoding import decode_floats
-from yrep.inputs.stores import SHORTEST_RUN, read_into
+from yrep.inputs.scratch import ScratchFile
+from yrep.inputs.stores import SHORTEST_RUN
 from yrep.inputs.streaming import DrawReader, read_rows
 from yrep.inputs.variables import ArrayStore, Box, Variable, pieces, whole
 from yrep.language.arrays import Array, Floats, Ints
@@ -62,7 +60,7 @@ class ByRecord:
 class Spool(ByRecord):
     """Takes blocks of whole draws, in any order and from any thread; read it once all are written.
 
-    A large one is a nameless scratch file, band after band, which goes when the spool does.
+    A large one is a scratch file, band after band.
     """
 
     def __init__(self, n_draws: int, n_records: int) -> None:
@@ -71,14 +69,10 @@ class Spool(ByRecord):
             super().__init__(n_draws, n_records, max(n_records, 1), 0)
             self._memory = np.empty((n_draws, n_records))
             return
-        import tempfile
-
         band = max(1, BAND_BYTES // (8 * n_draws))
         super().__init__(n_draws, n_records, band, 8 * n_draws * band)
         self._bands = _Bands(self, np.dtype(np.float64))
-        with self._scratch_space():
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the spool)
-        weakref.finalize(self, self._file.close)
+        self._file = ScratchFile(n_draws, n_records)
 
     def write(self, first_draw: int, values: Array, first_record: int = 0) -> None:
         """`values` is (draws, records), from `first_draw` and `first_record` on."""
@@ -86,19 +80,13 @@ class Spool(ByRecord):
         if self._memory is not None:
             self._memory[first_draw : first_draw + len(values), first_record:end] = values
             return
-        with self._scratch_space():
-            for start in range(first_record - first_record % self.band, end, self.band):
-                width, skipped = min(self.band, self.n_records - start), max(0, first_record - start)
-                part = values[:, start + skipped - first_record : start + width - first_record]
-                tile = np.ascontiguousarray(part, np.float64)
-                offset = start * self.n_draws + first_draw * width + skipped
-                for i, run in enumerate([tile] if tile.shape[1] == width else tile):
-                    self._write_at(8 * (offset + i * width), run.data.cast("B"))
-
-    def _write_at(self, offset: int, data: memoryview) -> None:
-        while data.nbytes:
-            done = os.pwrite(self._file.fileno(), data, offset)
-            data, offset = data[done:], offset + done
+        for start in range(first_record - first_record % self.band, end, self.band):
+            width, skipped = min(self.band, self.n_records - start), max(0, first_record - start)
+            part = values[:, start + skipped - first_record : start + width - first_record]
+            tile = np.ascontiguousarray(part, np.float64)
+            position = start * self.n_draws + first_draw * width + skipped
+            for i, run in enumerate([tile] if tile.shape[1] == width else tile):
+                self._file.write(position + i * width, run)
 
     def _columns(self, start: int, stop: int) -> Array:
         if self._memory is not None:
@@ -106,18 +94,8 @@ class Spool(ByRecord):
         return self._bands.columns(start, stop, self._fetch)
 
     def _fetch(self, start: int, stop: int, buffer: Array) -> Array:
-        read_into(self._file.fileno(), buffer, 8 * start * self.n_draws, "the scratch file")
+        self._file.read(start * self.n_draws, buffer)
         return buffer.reshape(self.n_draws, stop - start)
-
-    @contextmanager
-    def _scratch_space(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise YrepError(
-                f"a scratch file for {self.n_draws} draws of {self.n_records} records failed: {error.strerror}",
-                f"Set TMPDIR to a folder with {8e-9 * self.n_draws * self.n_records:.1f} GB free.",
-            ) from None
 
 
 class _Bands:
@@ -296,3 +274,25 @@ def map_records(
         run_length(list(blocks), band, jobs),
     )
     return [results[i] for i in range(len(blocks))]
+
+
+class RandomAccess:
+    """Records of a source that are not neighbours. `order` is that in which they will be wanted: if it jumps
+    about in a source that is read by bands, that is copied first."""
+
+    def __init__(self, source: ByRecord, order: Ints, jobs: int | None) -> None:
+        self._source, self._file = source, None
+        if source.band_bytes and (np.diff(order) < 0).any():
+            self._file = file = ScratchFile(source.n_draws, source.n_records)
+            map_records(lambda at, draws: file.write(at.start * source.n_draws, draws), [source], jobs)
+
+    def read(self, records: Ints) -> Floats:
+        out = np.empty((len(records), self._source.n_draws))
+        starts = np.flatnonzero(np.diff(records, prepend=-2) != 1).tolist()
+        for start, stop in zip(starts, [*starts[1:], len(records)], strict=True):
+            first = int(records[start])
+            if self._file:
+                self._file.read(first * self._source.n_draws, out[start:stop])
+            else:
+                out[start:stop] = self._source.read(range(first, first + stop - start))
+        return out

@@ -1,16 +1,12 @@
 """Scores of a block of records as one vector, at a cost that is linear in the draws."""
 
-import os
-import weakref
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from yrep.checks.ensemble import row_dot
 from yrep.errors import YrepError
-from yrep.inputs.by_record import ByRecord, map_records
-from yrep.inputs.stores import read_into
-from yrep.language.arrays import Array, Floats, Ints
+from yrep.language.arrays import Array, Floats
 
 # From the block's (records, draws) in pieces, its observed values and the draws' probabilities, to its score
 # and each draw's influence on that.
@@ -101,39 +97,3 @@ def check_variogram_size(label: str, n_records: int, n_draws: int) -> None:
             f"the block {label} has {n_records} records, and with {n_draws} draws `variogram` takes at most {most}",
             "Its cost grows with the square of the block. Name a finer column in `joint:`, or use `energy`.",
         )
-
-
-class RandomAccess:
-    """Any records of a source. If the blocks jump about in one that is read by bands, it is copied first."""
-
-    def __init__(self, source: ByRecord, scattered: bool, jobs: int | None) -> None:
-        self._source, self._descriptor = source, None
-        if not (scattered and source.band_bytes):
-            return
-        import tempfile
-
-        def copy(records: range, draws: Floats) -> None:
-            if os.pwrite(file.fileno(), draws.data, draws[0].nbytes * records.start) < draws.nbytes:
-                raise OSError("the disk is full")
-
-        try:
-            file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
-            weakref.finalize(self, file.close)
-            map_records(copy, [source], jobs)
-        except OSError as error:
-            raise YrepError(
-                f"a scratch file for the blocks failed: {error.strerror or error}",
-                f"Set TMPDIR to a folder with {16e-9 * source.n_draws * source.n_records:.1f} GB free.",
-            ) from None
-        self._descriptor = file.fileno()
-
-    def read(self, records: Ints) -> Floats:
-        out = np.empty((len(records), self._source.n_draws))
-        starts = np.flatnonzero(np.diff(records, prepend=-2) != 1).tolist()
-        for start, stop in zip(starts, [*starts[1:], len(records)], strict=True):
-            first = int(records[start])
-            if self._descriptor is None:
-                out[start:stop] = self._source.read(range(first, first + stop - start))
-            else:
-                read_into(self._descriptor, out[start:stop], out[0].nbytes * first, "the scratch file")
-        return out

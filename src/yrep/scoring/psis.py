@@ -4,11 +4,14 @@ Vehtari, Simpson, Gelman, Yao and Gabry (2024), with the generalised Pareto fit 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from yrep.language.arrays import Floats, Ints, Mask
+from yrep.language.rows import ranked
 from yrep.scoring.efficiency import relative_efficiency
 
 SHORTEST_TAIL = 5
@@ -16,7 +19,7 @@ SHORTEST_TAIL = 5
 FEWEST_DRAWS = 5 * (SHORTEST_TAIL - 1) + 1
 # A log-likelihood that varies by less than this does so by rounding, and every weight is the same.
 _CONSTANT = 1e-10
-_LOG_TINY = math.log(np.finfo(np.float64).tiny)
+_TINY = np.finfo(np.float64).tiny
 
 
 def k_threshold(n_draws: int) -> float:
@@ -36,8 +39,13 @@ class Estimates:
     # NaN if the largest ratios are all equal, so that there is no tail; infinite if it is too short to fit.
     pareto_k: Floats
     r_eff: Floats
-    # (units, draws), each row summing to 1.
-    weights: Floats
+    _weigh: Callable[[], Floats]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(units, draws), each row summing to 1. The estimates need no more than their values, which are found
+        several times faster than their places."""
+        return self._weigh()
 
 
 @np.errstate(all="ignore")
@@ -51,62 +59,72 @@ def leave_out(log_likelihood: Floats, halves: Ints) -> Estimates:
     highest = np.where(varies, highest, lowest)
     log_likelihood[~varies] = lowest[~varies, None]
 
-    work = log_likelihood - highest[:, None]
-    lpd = highest + np.log(np.exp(work, out=work).mean(axis=1))
+    # The ratios and the likelihood, each over its largest. One gives the other unless it underflows.
+    least = np.exp(lowest - highest)
+    wide = least < _TINY
+    of_wide = np.exp(log_likelihood[wide] - highest[wide, None])
+    ratios = np.exp(np.subtract(lowest[:, None], log_likelihood, out=log_likelihood), out=log_likelihood)
+    work = least[:, None] / ratios
+    work[wide] = of_wide
+    lpd = highest + np.log(work.mean(axis=1))
     r_eff = relative_efficiency(work, halves)
-    log_ratios = np.subtract(lowest[:, None], log_likelihood, out=log_likelihood)
 
     lengths = np.minimum(tail_length(n_draws, r_eff), n_draws - 1)
     first = n_draws - int(lengths.max()) - 1
-    rows = n_draws * np.arange(len(log_ratios))[:, None]
-    places = np.argpartition(log_ratios, first, axis=1)[:, first:] + rows
-    places = np.take_along_axis(places, np.argsort(-log_ratios.take(places), axis=1), axis=1)
-    largest = log_ratios.take(places)
-    smoothed, k = smooth_tails(largest, lengths)
-    weights = np.exp(log_ratios, out=log_ratios)
-    weights.put(places, np.exp(smoothed))
+    work[:] = ratios
+    work.partition(first, axis=1)
+    largest = -np.sort(-work[:, first:], axis=1)
+    cutoff = np.maximum(np.take_along_axis(largest, lengths[:, None], axis=1), _TINY)
+    smoothed, k = smooth_tails(largest, cutoff)
+    # The largest ratios are all equal, so no tail is there to be too short.
+    k[(largest[:, 0] == cutoff[:, 0]) & (lengths >= SHORTEST_TAIL)] = np.nan
+    work[:, first:] = smoothed
+    weight = work.sum(axis=1, keepdims=True)
 
     # Outside the tail, weight times likelihood is the same for every draw.
-    gain = smoothed - largest
-    scale = gain.max(axis=1, keepdims=True).clip(0)
-    terms, body = np.exp(gain - scale), np.exp(-scale)
-    total, weight = first * body + terms.sum(axis=1, keepdims=True), weights.sum(axis=1, keepdims=True)
-    elpd = lowest + (scale + np.log(total / weight))[:, 0]
-    weights *= 1 / weight
+    gain = np.where(largest > cutoff, smoothed / largest, 1)
+    body = 1 / np.maximum(gain.max(axis=1, keepdims=True), 1)
+    terms = gain * body
+    total = first * body + terms.sum(axis=1, keepdims=True)
+    elpd = lowest + (np.log(total / weight) - np.log(body))[:, 0]
 
     # The delta method for a self-normalised mean: sum w^2 (p / E p - 1)^2, where w p / E p is terms / total.
-    errors = np.subtract(weights, body / total, out=work)
-    errors.put(places, weights.take(places) - terms / total)
-    mcse = _log_error(errors, r_eff)
+    work -= weight * body / total
+    work[:, first:] = smoothed - weight * terms / total
+    mcse = _log_error(np.einsum("ij,ij->i", work, work) / weight[:, 0] ** 2, r_eff)
 
     # One draw cannot show that the likelihood is constant.
     k = np.where(varies | (n_draws == 1), k, np.nan)
     found: list[Floats] = [elpd, lpd, mcse, k, r_eff]
     elpd, lpd, mcse, k, r_eff = (np.where(usable, each, np.nan) for each in found)
-    return Estimates(elpd, lpd, mcse, k, r_eff, weights)
+
+    def weigh() -> Floats:
+        in_tail, places = largest > cutoff, np.zeros(largest.shape, np.intp)
+        places[in_tail] = np.flatnonzero(ratios > cutoff)
+        falling = places.take(ranked(np.where(in_tail, -ratios.take(places), 0))[1])
+        ratios.put(falling[in_tail], smoothed[in_tail])
+        return np.multiply(ratios, 1 / weight, out=ratios)
+
+    return Estimates(elpd, lpd, mcse, k, r_eff, weigh)
 
 
 def tail_length(n_draws: int, r_eff: Floats) -> Ints:
     return np.asarray(np.ceil(np.minimum(0.2 * n_draws, 3 * np.sqrt(n_draws / r_eff))), np.intp)
 
 
-def smooth_tails(largest: Floats, lengths: Ints) -> tuple[Floats, Floats]:
-    """Smoothed log ratios and Pareto k. Each row of `largest` falls from 0, and is longer than its tail."""
-    cutoff = np.maximum(np.take_along_axis(largest, lengths[:, None], axis=1), _LOG_TINY)
-    # Ratios that tie with the cutoff do not exceed it.
+def smooth_tails(largest: Floats, cutoff: Floats) -> tuple[Floats, Floats]:
+    """Smoothed ratios and Pareto k. Each row of `largest` falls from 1, and its tail is what exceeds the cutoff."""
     in_tail = largest > cutoff
     n = in_tail.sum(axis=1)
-    excess = np.where(in_tail, -np.exp(largest) * np.expm1(cutoff - largest), 0)
-    k, sigma = fit_pareto(excess, np.maximum(n, 1))
+    k, sigma = fit_pareto(np.maximum(largest - cutoff, 0), np.maximum(n, 1))
     fitted: Mask = (n >= SHORTEST_TAIL) & np.isfinite(k) & (sigma > 0)
-    log_survival = np.log((np.arange(largest.shape[1]) + 0.5) / n[:, None])
+    log_survival = np.log(np.arange(largest.shape[1]) + 0.5) - np.log(n)[:, None]
     shape = np.where(k == 0, 1e-100, k)[:, None]
-    quantiles = np.exp(cutoff) + sigma[:, None] * np.expm1(-shape * log_survival) / shape
+    quantiles = cutoff + sigma[:, None] / shape * np.expm1(-shape * log_survival)
     # A tail of one value is no sample from a continuous law, and smoothing would only bias it.
-    spread = np.take_along_axis(largest, n[:, None] - 1, axis=1) < 0
-    smoothed = np.where(in_tail & fitted[:, None] & spread, np.minimum(np.log(quantiles), 0), largest)
-    no_tail = (n == 0) & (lengths >= SHORTEST_TAIL)
-    return smoothed, np.where(fitted, k, np.where(no_tail, np.nan, np.inf))
+    spread = np.take_along_axis(largest, n[:, None] - 1, axis=1) < 1
+    smoothed = np.where(in_tail & fitted[:, None] & spread, np.minimum(quantiles, 1), largest)
+    return smoothed, np.where(fitted, k, np.inf)
 
 
 def fit_pareto(excess: Floats, n: Ints) -> tuple[Floats, Floats]:
@@ -152,9 +170,10 @@ def weighted_density(log_density: Floats, weights: Floats, r_eff: Floats) -> tup
     density = np.exp(log_density - highest[:, None])
     mean = np.einsum("ij,ij->i", weights, density)
     errors = weights * (density / mean[:, None] - 1)
-    return highest + np.log(mean), highest + np.log(density.mean(axis=1)), _log_error(errors, r_eff)
+    mcse = _log_error(np.einsum("ij,ij->i", errors, errors), r_eff)
+    return highest + np.log(mean), highest + np.log(density.mean(axis=1)), mcse
 
 
-def _log_error(errors: Floats, r_eff: Floats) -> Floats:
-    """The standard error of the log of a mean, from each draw's share of its relative error."""
-    return np.asarray(np.sqrt(np.log1p(np.einsum("ij,ij->i", errors, errors) / r_eff)))
+def _log_error(relative_variance: Floats, r_eff: Floats) -> Floats:
+    """The standard error of the log of a mean, from the mean's relative variance for independent draws."""
+    return np.asarray(np.sqrt(np.log1p(relative_variance / r_eff)))

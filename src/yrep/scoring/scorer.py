@@ -13,10 +13,10 @@ from yrep.checks.shared_uncertainty import SharedUncertainty
 from yrep.engine.blocks import default_jobs, run_length
 from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
-from yrep.inputs.by_record import ByRecord, map_records
+from yrep.inputs.by_record import ByRecord, RandomAccess, map_records
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.scoring.choice import kind_of
-from yrep.scoring.joint import RandomAccess, piece_height
+from yrep.scoring.joint import piece_height
 from yrep.scoring.scale import Scale
 from yrep.scoring.scores import Score
 from yrep.scoring.totals import Key
@@ -181,8 +181,8 @@ class Scorer:
             return {}
         self._refuse_undefined()
         ordered = sorted((i for i, each in enumerate(members) if len(each)), key=lambda i: members[i][0])
-        scattered = bool((np.diff(np.concatenate([members[i] for i in ordered])) < 0).any())
-        access, height = RandomAccess(source, scattered, self._jobs), piece_height(source.n_draws)
+        access = RandomAccess(source, np.concatenate([members[i] for i in ordered]), self._jobs)
+        height = piece_height(source.n_draws)
         values = {score.name: np.full(len(members), np.nan) for score in scores}
         count = max(1, self._n_batches)
         deviations = np.zeros((len(scores), len(members), count))

@@ -8,11 +8,10 @@ import numpy as np
 from yrep.checks.monte_carlo import split_chains
 from yrep.checks.pointwise import span
 from yrep.errors import YrepError
-from yrep.inputs.by_record import ByRecord, map_records
+from yrep.inputs.by_record import ByRecord, RandomAccess, map_records
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints, Mask
-from yrep.scoring.joint import RandomAccess
-from yrep.scoring.psis import k_threshold, leave_out, weighted_density
+from yrep.scoring.psis import Estimates, k_threshold, leave_out, weighted_density
 from yrep.scoring.scorer import Weighting
 
 _FAULTS = {
@@ -81,9 +80,9 @@ class Importance:
 
         if not self._done and len(units) == len(self.scored) and labels.counts_from(units, 0):
             # The usual case takes one pass.
-            return Weighting(lambda *block: of_replicates(self._fill(*block)), self._sources)
+            return Weighting(lambda *block: of_replicates(self._fill(*block).weights), self._sources)
         self.estimate(jobs)
-        access = RandomAccess(source, bool((np.diff(units) < 0).any()), jobs)
+        access = RandomAccess(source, units, jobs)
 
         def weigh(records: range) -> Floats:
             needed, of_record = np.unique(units[span(records)], return_inverse=True)
@@ -91,7 +90,7 @@ class Importance:
 
         return Weighting(weigh)
 
-    def _fill(self, units: range, values: Floats, target: Floats | None = None) -> Floats:
+    def _fill(self, units: range, values: Floats, target: Floats | None = None) -> Estimates:
         at, scored = span(units), self.scored[span(units)]
         found = leave_out(values, self._halves)
         elpd, lpd, mcse = found.elpd, found.lpd, found.mcse
@@ -110,7 +109,7 @@ class Importance:
         if self._advance:
             with self._lock:
                 self._advance(len(units) / len(self.scored))
-        return found.weights
+        return found
 
     def refuse_faults(self) -> None:
         for (value, remedy), bad in zip(_FAULTS.items(), self._faults, strict=True):

@@ -19,6 +19,7 @@ from yrep.inputs.draws import pair_draws
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.program import Program
+from yrep.references.supply import Supply
 
 if TYPE_CHECKING:
     from yrep.forecasts.left_out import LeftOutGroups
@@ -97,25 +98,33 @@ def sampler(
     importance = partial(Importance, chains=bound.supply.chains, scored=units.scored, advance=advance)
     if new_effects:
         return importance(new_effects.log_likelihood(units.names, jobs), described=units.describe)
+    target = _source(bound, units, True, jobs) if any(each.target for each in units.likelihoods) else None
+    return importance(_source(bound, units, False, jobs), described=units.describe, target=target)
+
+
+def _source(bound: BoundFit, units: Units, target: bool, jobs: int | None) -> ByRecord:
     first, *others = units.likelihoods
-    if first.stored and not others and not units.by:
-        assert bound.supply.leader
-        draws = pair_draws(bound.supply.leader, first.stored, bound.spec.draw_stride)[bound.supply.chosen]
-        fitted = stored_by_record(first.stored, draws, first.positions, jobs)
-    else:
-        fitted = _summed(bound, units, False, jobs)
-    has_target = any(each.target for each in units.likelihoods)
-    target = _summed(bound, units, True, jobs) if has_target else None
-    return importance(fitted, described=units.describe, target=target)
+    supply = bound.for_one_pass(bound.supply)
+    if not others and not units.by:
+        if first.stored and not target:
+            assert supply.leader
+            draws = pair_draws(supply.leader, first.stored, bound.spec.draw_stride)[supply.chosen]
+            return stored_by_record(first.stored, draws, first.positions, jobs)
+        from yrep.commands.leaving_out.direct import direct_log_likelihood
+
+        assert bound.setting
+        if found := direct_log_likelihood(bound.setting, first.name, supply):
+            return found
+    return _summed(supply, units, target, jobs)
 
 
-def _summed(bound: BoundFit, units: Units, target: bool, jobs: int | None) -> ByRecord:
+def _summed(supply: Supply, units: Units, target: bool, jobs: int | None) -> ByRecord:
     """The terms of each unit added up, a block of draws at a time."""
-    supply, n_units = bound.for_one_pass(bound.supply), len(units.labels)
+    n_draws, n_units = len(supply.chains), len(units.labels)
     program = Program([(target and each.target) or each.fitted for each in units.likelihoods])
     adders = [_adder(each, codes, units) for each, codes in zip(units.likelihoods, units.codes, strict=True)]
     supply.prepare(program.inputs)
-    spool = Spool(bound.n_draws, n_units)
+    spool = Spool(n_draws, n_units)
 
     def task(block: range) -> None:
         values = program.run(supply.block(block.start, block.stop, program.inputs))
@@ -124,7 +133,7 @@ def _summed(bound: BoundFit, units: Units, target: bool, jobs: int | None) -> By
             spool.write(block.start, np.broadcast_to(sum(others, first), (len(block), n_units)))
 
     width = max(each.scope.records.size for each in units.likelihoods)
-    blocks, (band_height, band_bytes) = blocks_of(bound.n_draws, width), supply.band
+    blocks, (band_height, band_bytes) = blocks_of(n_draws, width), supply.band
     jobs = jobs or default_jobs(width, band_bytes)
     map_blocks(task, blocks, lambda block, nothing: None, jobs, run_length(blocks, band_height, jobs))
     return spool
