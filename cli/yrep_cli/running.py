@@ -26,7 +26,8 @@ def show(result: "yrep.Result", output_format: str | None, out: str | None, quie
 
         write_result(render(result))
     else:
-        write_data(result.main.formatted(output_format))
+        for piece in result.main.pieces(output_format):
+            write_data(piece)
     if out is not None and not quiet and sys.stdout.isatty():
         say(f"Wrote the results to {out}")
 

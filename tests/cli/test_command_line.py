@@ -80,16 +80,31 @@ def test_a_closed_pipe_is_no_error():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
-def test_a_plain_check_loads_no_heavy_library():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", *COMMAND[1:], "posterior", NEWCOMB],
-        capture_output=True,
-        text=True,
-        check=True,
+@pytest.mark.parametrize(
+    ("arguments", "needed", "needless"),
+    [
+        (["--version"], "click", "numpy yrep_cli.commands"),
+        (
+            ["posterior", NEWCOMB],
+            "h5py",
+            "ruamel chardet hashlib yrep.model yrep.families yrep.results.examples yrep_cli.commands.loo",
+        ),
+        (["conditional", "-s", SAMPLES / "tea.yaml"], "ruamel", "h5py yrep.references.classical.fixed"),
+    ],
+)
+def test_a_small_run_loads_only_what_it_needs(arguments, needed, needless):
+    script = (
+        "import sys, yrep_cli.main\ntry: yrep_cli.main.main()\nfinally: print(*sys.modules, file=sys.stderr)"
     )
-    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert "h5py" in loaded
-    assert not loaded & {"scipy", "netCDF4", "pandas", "xarray", "ruamel", "chardet"}
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
+    )
+    loaded = set(done.stderr.split())
+    assert needed in loaded
+    never = (
+        "scipy netCDF4 pandas xarray rich multiprocessing importlib.metadata yrep.scoring yrep.results.folder"
+    )
+    assert not loaded.intersection(f"{needless} {never}".split())
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(0, 1), (0, 1e-9), (0, 1e200), (-1e9, 1), (-1e9, 1e-3)])

@@ -1,5 +1,7 @@
 import csv
 import io
+import json
+import math
 
 import numpy as np
 from hypothesis import given, settings
@@ -35,3 +37,13 @@ def test_labels_stay_text_in_a_notebook():
     page = Result([], own_tables={"bounds": table})._repr_html_()
     assert "&lt;script&gt;&amp;" in page and "$x$" not in page
     assert ">0.333333<" in page and "note" not in page
+
+
+def test_cells_that_are_equal_keep_their_own_spelling():
+    zeros, ones = [0.0, -0.0, math.inf, None] * 2100, [1, 1.0] * 4200
+    table = Table.of_columns({"100%": zeros, "n": ones, "id": 'a"%s'})
+    assert table.to_csv().splitlines()[1:3] == ['0.0,1,"a""%s"', '-0.0,1.0,"a""%s"']
+    assert repr(Table.from_csv(table.to_csv()).column("100%")) == repr(zeros)
+    rows = [{**row, "100%": "inf"} if row["100%"] else row for row in table]
+    assert repr(json.loads(table.to_json())) == repr(rows)
+    assert len(table.to_markdown().splitlines()) == 8402

@@ -48,11 +48,11 @@ def check_all(
             item = items[at]
             if isinstance(outcome, Exception):
                 outcome = Part(item.position, _failure(outcome, n_fits))
-            if isinstance(error := outcome.outcome, YrepError):
+            if isinstance(outcome.outcome, YrepError):
                 # With a shared input changed, no fit can be trusted.
                 check_unchanged(task.stamps)
                 if n_fits > 1:
-                    _locate(error, item.source)
+                    _locate(outcome.outcome, item.source)
                 if item.replicates:
                     item.replicates.unlink(missing_ok=True)
             elif keep and outcome.outcome:

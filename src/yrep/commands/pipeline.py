@@ -61,7 +61,10 @@ def run_plan(
             examples, tap = keep_examples(reference, spec, settings.keep_all)
             taps.append(tap)
         if settings.replicates_path:
-            taps.append(stack.enter_context(_replicates_file(settings.replicates_path, plan, check)))
+            from yrep.results.replicates_file import replicates_file
+
+            stage = PRIOR if check == "prior" else POSTERIOR
+            taps.append(stack.enter_context(replicates_file(settings.replicates_path, plan, stage)))
         replication = replicate(plan, settings.jobs, taps)
     with room_for(plan):
         rows = comparison.p_value_rows(plan, replication, settings.jobs)
@@ -96,13 +99,3 @@ def run_plan(
         by_record.tables(fit) if by_record else {},
         reference.weights,
     )
-
-
-def _replicates_file(path: Path, plan: Plan, check: str) -> Any:
-    from yrep.results.replicates_file import replicates_file
-
-    reference, stage = plan.reference, PRIOR if check == "prior" else POSTERIOR
-    names = [each.name for each in plan.inputs if each.role == "parameter"]
-    used = {name: reference.supply.parameters[name] for name in names if reference.keeps_parameters}
-    groups = (stage.parameters, stage.predictive)
-    return replicates_file(path, groups, reference.saved, used, reference.supply.chains)

@@ -13,12 +13,14 @@ from yrep.inputs.finding import POSTERIOR, Finder, Stage
 from yrep.inputs.fit import Fit
 from yrep.inputs.outcomes import Outcome, paired_outcomes
 from yrep.inputs.tables import Table
+from yrep.references.selected import drops_records, selected_reference
 from yrep.references.stored import stored_reference
 from yrep.results.result import FitResult
 from yrep.spec.spec import Spec
 
 # How many parameter values a check reads for R-hat: a thousand elements of 4000 draws.
 CONVERGENCE_VALUES = 4_200_000
+_DROPPED = "these replicates were saved under `select`, so each has records of its own"
 
 
 class Check:
@@ -59,12 +61,16 @@ class Check:
         others = {k: v for k, v in finder.predictive.items() if k not in fit.data("observed_data")}
         self.parameters = parameters = {**(others if replicates else {}), **finder.parameters}
         self.sampled = [each for each in finder.parameters.values() if each not in replicates]
+        self._drops_records = any(map(drops_records, self.outcomes))
+        if self._drops_records and modelled:
+            raise YrepError(_DROPPED, "Check them without `model`, `recording` and `population`.")
         if modelled:
             from yrep.references.simulated import modelled_reference
 
             self.reference = modelled_reference(finder, self.outcomes, parameters, self.sampled)
         else:
-            self.reference = stored_reference(stage, self.outcomes, parameters, spec)
+            held = selected_reference if self._drops_records else stored_reference
+            self.reference = held(stage, self.outcomes, parameters, spec)
         self.plan = Plan(self.reference, spec)
         self.reference.supply.prepare(self.plan.inputs)
         self.notes: list[str] = []
@@ -74,6 +80,10 @@ class Check:
             self.notes.append("the file has no groups, so its draws are taken to be from the prior")
 
     def run(self, settings: Settings) -> FitResult:
+        if self._drops_records and settings.pointwise:
+            raise YrepError(
+                f"{_DROPPED}, which --pointwise cannot pair with the data's", "Use the original fit."
+            )
         convergence = (
             diagnose(self.fit, self.sampled, CONVERGENCE_VALUES) if self.stage == POSTERIOR else None
         )

@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,55 +30,54 @@ _ALIGNMENT = 8
 
 def pack(value: Any) -> Iterator[bytes]:
     """In pieces, so that no large array is copied whole. Raises TypeError for what is not plain data."""
-    arrays: list[Array] = []
-    size = 0
-
-    def plain(each: Any) -> Any:
-        """Containers become [kind, contents]."""
-        nonlocal size
-        if isinstance(each, _SCALARS):
-            return each
-        if isinstance(each, np.generic):
-            return each.item()
-        if isinstance(each, np.ndarray) and not each.dtype.hasobject:
-            offset, size = size, size + each.nbytes + -each.nbytes % _ALIGNMENT
-            arrays.append(np.atleast_1d(each))
-            return ["array", [offset, each.dtype.str, each.shape]]
-        if isinstance(each, Table):
-            return ["table", {name: each.column(name) for name in each.columns}]
-        if isinstance(each, Mapping):
-            return ["mapping", {key: plain(item) for key, item in each.items()}]
-        if isinstance(each, Sequence):
-            return ["tuple" if isinstance(each, tuple) else "list", [plain(item) for item in each]]
-        for name, kind in _CLASSES.items():
-            if isinstance(each, kind):
-                return [name, {f.name: plain(getattr(each, f.name)) for f in fields(kind) if f.init}]
-        raise TypeError(f"a {type(each).__name__} cannot be packed")
-
+    arrays: list[tuple[int, Array]] = []
+    plain = partial(_plain, arrays)
     line = json.dumps(plain(value), default=plain).encode()
     yield line + b" " * (-(len(line) + 1) % _ALIGNMENT) + b"\n"
-    for array in arrays:
+    for _, array in arrays:
         step = max(1, _PIECE_BYTES * len(array) // max(array.nbytes, 1))
         yield from (array[start : start + step].tobytes() for start in range(0, len(array), step))
         yield bytes(-array.nbytes % _ALIGNMENT)
 
 
+def _plain(arrays: list[tuple[int, Array]], value: Any) -> Any:
+    """Containers become [kind, contents]. Each array joins `arrays`, with the offset at which it ends."""
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        offset = arrays[-1][0] if arrays else 0
+        arrays.append((offset + value.nbytes + -value.nbytes % _ALIGNMENT, np.atleast_1d(value)))
+        return ["array", [offset, value.dtype.str, value.shape]]
+    if isinstance(value, Table):
+        return ["table", {name: value.column(name) for name in value.columns}]
+    if isinstance(value, Mapping):
+        return ["mapping", {key: _plain(arrays, item) for key, item in value.items()}]
+    if isinstance(value, Sequence):
+        return ["tuple" if isinstance(value, tuple) else "list", [_plain(arrays, item) for item in value]]
+    for name, kind in _CLASSES.items():
+        if isinstance(value, kind):
+            return [name, {f.name: _plain(arrays, getattr(value, f.name)) for f in fields(kind) if f.init}]
+    raise TypeError(f"a {type(value).__name__} cannot be packed")
+
+
 def unpack(packed: bytearray) -> Any:
     """The arrays share the memory of `packed`."""
     start = packed.index(b"\n") + 1
+    return _built(memoryview(packed)[start:], json.loads(packed[:start]))
 
-    def built(each: Any) -> Any:
-        if not isinstance(each, list):
-            return each
-        kind, contents = each
-        if kind == "array":
-            offset, dtype, shape = contents
-            return np.frombuffer(packed, dtype, math.prod(shape), start + offset).reshape(shape)
-        if kind == "table":
-            return Table.of_columns(contents)
-        if kind in ("list", "tuple"):
-            return (list if kind == "list" else tuple)(map(built, contents))
-        items = {key: built(item) for key, item in contents.items()}
-        return items if kind == "mapping" else _CLASSES[kind](**items)
 
-    return built(json.loads(packed[:start]))
+def _built(arrays: memoryview, value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    kind, contents = value
+    if kind == "array":
+        offset, dtype, shape = contents
+        return np.frombuffer(arrays, dtype, math.prod(shape), offset).reshape(shape)
+    if kind == "table":
+        return Table.of_columns(contents)
+    if kind in ("list", "tuple"):
+        return (list if kind == "list" else tuple)(_built(arrays, item) for item in contents)
+    items = {key: _built(arrays, item) for key, item in contents.items()}
+    return items if kind == "mapping" else _CLASSES[kind](**items)

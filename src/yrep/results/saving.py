@@ -46,7 +46,10 @@ def write_results(
     """`setting` is the run's `circumstances`."""
     staging = folder.staging
     for name, table in result.tables.items():
-        (staging / f"{name}.csv").write_bytes(table.to_csv().encode(errors="surrogateescape"))
+        with (staging / f"{name}.csv").open(
+            "w", encoding="utf-8", errors="surrogateescape", newline=""
+        ) as file:
+            file.writelines(table.pieces("csv"))
     if any(fit.statistics or fit.examples for fit in result.fits):
         write_statistics(staging / STATISTICS, result)
     record = {**MARKS, "check": result.check, "command": command}

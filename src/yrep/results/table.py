@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
@@ -84,53 +84,54 @@ class Table(Sequence[Mapping[str, Any]]):
 
     def to_csv(self, separator: str = ",") -> str:
         """Numbers keep every digit."""
-        return self._csv if separator == "," else self._delimited(separator)
-
-    @cached_property
-    def _csv(self) -> str:
-        """The main table is both saved and printed."""
-        return self._delimited(",")
-
-    def _delimited(self, separator: str) -> str:
-        quoted = partial(_quoted, separator)
-        lines = self._lines(self.columns, separator.join, quoted, str, "")
-        return "\n".join([separator.join(map(quoted, self.columns)), *lines, ""])
-
-    @classmethod
-    def from_csv(cls, text: str) -> "Table":
-        """What `to_csv` wrote of a table of results. Raises ValueError for anything else."""
-        rows = csv.reader(io.StringIO(text, newline=""))
-        (header,) = islice(rows, 1)
-        table = cls(header)
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            for (name, cells), texts in zip(table._cells.items(), zip(*some, strict=True), strict=True):
-                cells += _converted(texts, unguarded if name in _TEXT else _number)
-        return table
+        return "".join(self._delimited(separator))
 
     def to_json(self) -> str:
         """JSON has no infinity, so that becomes the text "inf" or "-inf"."""
-        text = json.JSONEncoder(ensure_ascii=False).encode
-        row = "{" + ", ".join(text(name).replace("%", "%%") + ": %s" for name in self.columns) + "}"
-        lines = ",\n".join(self._lines(self.columns, row.__mod__, text, _json_number, "null", ",\n"))
-        return f"[\n{lines}\n]\n"
+        return self.formatted("json")
 
     def to_markdown(self) -> str:
         """Six significant digits, and no column that is empty throughout."""
+        return self.formatted("markdown")
+
+    def formatted(self, name: str) -> str:
+        return "".join(self.pieces(name))
+
+    def pieces(self, name: str) -> Iterable[str]:
+        """The text of a format, some thousands of rows at a time."""
+        if name in ("csv", "tsv"):
+            return self._csv if name == "csv" else self._delimited("\t")
+        return self._json() if name == "json" else self._markdown()
+
+    @cached_property
+    def _csv(self) -> list[str]:
+        """The main table is both saved and printed."""
+        return list(self._delimited(","))
+
+    def _delimited(self, separator: str) -> Iterator[str]:
+        quoted = partial(_quoted, separator)
+        yield separator.join(map(quoted, self.columns)) + "\n"
+        for rows in self._written(self.columns, quoted, str, ""):
+            yield "\n".join(map(separator.join, rows)) + "\n"
+
+    def _json(self) -> Iterator[str]:
+        text = json.JSONEncoder(ensure_ascii=False).encode
+        form = "{" + ", ".join(text(name).replace("%", "%%") + ": %s" for name in self.columns) + "}"
+        yield "[\n"
+        for i, rows in enumerate(self._written(self.columns, text, _json_number, "null")):
+            yield (",\n" if i else "") + ",\n".join(form % row for row in rows)
+        yield "\n]\n"
+
+    def _markdown(self) -> Iterator[str]:
         used = self._used()
         rule = [":--" if name in _TEXT else "--:" for name in used]
-        lines = self._lines(used, _markdown_row, as_markdown, _rounded, "")
-        return "\n".join([_markdown_row(used), _markdown_row(rule), *lines, ""])
+        for rows in chain([[used, rule]], self._written(used, as_markdown, _rounded, "")):
+            yield "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
-    def _lines(
-        self,
-        names: Sequence[str],
-        row: Callable[[Any], str],
-        text: Callable[[str], str],
-        number: Callable[[Any], str],
-        empty: str,
-        between: str = "\n",
-    ) -> Iterator[str]:
-        """Runs of rows. They are written a column at a time, which is several times faster than by cell."""
+    def _written(
+        self, names: Sequence[str], text: Callable[[str], str], number: Callable[[Any], str], empty: str
+    ) -> Iterator[Iterable[Sequence[str]]]:
+        """Runs of rows of text. They are made a column at a time, which is several times faster than by row."""
 
         def written(cell: Any) -> str:
             return empty if cell is None else text(cell) if isinstance(cell, str) else number(cell)
@@ -143,8 +144,20 @@ class Table(Sequence[Mapping[str, Any]]):
             return _converted(cells, number if kinds <= {int, float} else written)
 
         for start in range(0, len(self) if names else 0, _ROWS_AT_ONCE):
-            columns = (column(self._cells[name][start : start + _ROWS_AT_ONCE]) for name in names)
-            yield between.join(map(row, zip(*columns, strict=True)))
+            yield zip(
+                *(column(self._cells[name][start : start + _ROWS_AT_ONCE]) for name in names), strict=True
+            )
+
+    @classmethod
+    def from_csv(cls, text: str) -> "Table":
+        """What `to_csv` wrote of a table of results. Raises ValueError for anything else."""
+        rows = csv.reader(io.StringIO(text, newline=""))
+        (header,) = islice(rows, 1)
+        table = cls(header)
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            for (name, cells), texts in zip(table._cells.items(), zip(*some, strict=True), strict=True):
+                cells += _converted(texts, unguarded if name in _TEXT else _number)
+        return table
 
     def _used(self) -> list[str]:
         return [name for name, cells in self._cells.items() if any(cell not in (None, "") for cell in cells)]
@@ -171,11 +184,6 @@ class Table(Sequence[Mapping[str, Any]]):
         import pandas
 
         return pandas.DataFrame(self._cells)
-
-    def formatted(self, name: str) -> str:
-        if name in ("csv", "tsv"):
-            return self.to_csv("," if name == "csv" else "\t")
-        return self.to_json() if name == "json" else self.to_markdown()
 
 
 def _as_cells(values: Any) -> Any:
@@ -226,7 +234,3 @@ def _html(cell: Any) -> str:
 
     # A notebook sets text between dollar signs as a formula, but not across elements.
     return html.escape(_rounded(cell)).replace("$", "<span>$</span>")
-
-
-def _markdown_row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
