@@ -31,6 +31,9 @@ def spelt_like(name: str, names: Iterable[str]) -> str | None:
 
 
 class Columns:
+    # The remedy for a column that is lacking.
+    how_to_add = "Add columns with --data."
+
     def __init__(self, fit: Fit, groups: Sequence[str], records: Records, outcomes: Sequence[str]) -> None:
         """`groups` are those of the fit whose coordinates may be named, besides the data groups."""
         self.records = records
@@ -81,7 +84,7 @@ class Columns:
     def required(self, name: str) -> Array:
         column = self.get_loosely(name)
         if column is None:
-            remedy = suggestion(name, self.names(), "Columns") + " Add others with --data."
+            remedy = f"{suggestion(name, self.names(), 'Columns')} {self.how_to_add}"
             raise YrepError(f"there is no column `{name}`", remedy)
         values = self.by_record(column)
         if values is None:

@@ -75,7 +75,7 @@ class OutcomeScope:
         known = groups.get(namespace) or ["y", *self.outcomes, *groups["data"], *groups["param"]]
         kind = {"data": "column", "param": "saved parameter"}.get(namespace, "outcome, parameter or column")
         remedy = suggestion(name, known, "Names", 20) + (
-            "" if namespace == "param" else " Add columns with --data."
+            "" if namespace == "param" else f" {self.columns.how_to_add}"
         )
         return YrepError(f"there is no {kind} `{name}`", remedy)
 
