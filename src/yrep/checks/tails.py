@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from yrep.checks.monte_carlo import autocorrelation_time, standard_error
+from yrep.engine.blocks import blocks_of
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.rounding import TIE
 from yrep.language.sample import interpolate
@@ -13,6 +14,7 @@ from yrep.language.sample import interpolate
 JUST_UNDER = 1 - 1e-10
 # A tail under this share of the replicates takes its autocorrelation from one so many times as likely.
 _RARE, _WIDER = 0.05, 3
+_BINS = 4096
 
 
 def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Ints) -> dict[str, Array]:
@@ -79,17 +81,21 @@ def weigh(replicated: Floats, observed: Floats, tolerance: Floats, weights: Floa
         values = replicated if defined.all() else np.where(defined, replicated, np.nan)
 
         def mass(where: Mask) -> Floats:
-            return np.asarray((where * weights).sum(axis=1))
+            return np.asarray(np.einsum("rn,n->r", where, weights))
 
         def mean(of: Floats) -> Floats:
-            return np.asarray(np.where(defined & (weights > 0), of * weights, 0).sum(axis=1) / total)
+            """It overwrites its argument."""
+            of *= weights
+            of[idle] = 0
+            return np.asarray(of.sum(axis=1) / total)
 
-        total, n = mass(defined), np.count_nonzero(defined, axis=1)
+        total, n, idle = mass(defined), np.count_nonzero(defined, axis=1), ~defined | (weights == 0)
         above, below = _sides(values, observed, tolerance)
         low, high = (ufunc.reduce(values, axis=1, keepdims=True) for ufunc in (np.fmin, np.fmax))
         at_top, at_bottom = _sides(values, high, tolerance)[0], _sides(values, low, tolerance)[1]
-        centre = np.clip(mean(values), low[:, 0], high[:, 0])
-        variance = mean(np.square(values - centre[:, None]))
+        work = values.copy()
+        centre = np.clip(mean(work), low[:, 0], high[:, 0])
+        variance = mean(np.square(np.subtract(values, centre[:, None], out=work), out=work))
         quantiles = np.array([weighted_quantiles(row, weights, (0.05, 0.95)) for row in values])
         return {
             "observed": _mean(observed, ~np.isnan(observed)),
@@ -111,11 +117,28 @@ def weigh(replicated: Floats, observed: Floats, tolerance: Floats, weights: Floa
 
 def weighted_quantiles(values: Floats, weights: Floats, shares: Sequence[float]) -> Floats:
     """The least values with these shares of the weight at or below them. NaNs are left out."""
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    if not order.size:
+    if (missing := np.isnan(values)).any():
+        values, weights = values[~missing], weights[~missing]
+    if not values.size:
         return np.full(len(shares), np.nan)
-    reached = np.cumsum(weights[order])
-    return np.asarray(values[order[np.searchsorted(reached, np.multiply(shares, reached[-1] * JUST_UNDER))]])
+    wanted = np.multiply(shares, weights.sum() * JUST_UNDER)
+    if len(values) <= _BINS or not 1e-300 < (span := float(values.max()) - float(values.min())) < np.inf:
+        return _least_reaching(values, weights, wanted)
+    # Only the bin that holds a quantile is sorted.
+    bins, masses, low = np.empty(len(values), np.int16), np.zeros(_BINS + 1), values.min()
+    for part in (slice(block.start, block.stop) for block in blocks_of(len(values), 8)):
+        bins[part] = (values[part] - low) * (_BINS / span)
+        masses += np.bincount(bins[part], weights[part], len(masses))
+    before, found = np.append(0, np.cumsum(masses)[:-1]), []
+    for mass, at in zip(wanted, np.searchsorted(before[1:], wanted).tolist(), strict=True):
+        own = np.flatnonzero(bins == at)
+        found.append(_least_reaching(values[own], weights[own], mass - before[at]))
+    return np.array(found)
+
+
+def _least_reaching(values: Floats, weights: Floats, masses: Floats) -> Floats:
+    order = np.argsort(values)
+    return np.asarray(values[order[np.searchsorted(np.cumsum(weights[order[:-1]]), masses)]])
 
 
 def _sides(replicated: Floats, observed: Floats, tolerance: Floats) -> tuple[Mask, Mask]:
