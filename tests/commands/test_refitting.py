@@ -65,6 +65,56 @@ def test_boundary_refits_are_counted_and_kept():
     assert f"{count} of 200 refits reached a boundary" in result.fits[0].rows[0]["note"]
 
 
+@pytest.mark.parametrize(
+    "model", ["mu = p[g]\ny ~ bernoulli(mu)", "mu = inv_logit(a + b * g)\ny ~ bernoulli(mu)"]
+)
+def test_pearson_residuals_take_their_limit_at_a_boundary(model):
+    """Each group adds its size to Pearson's statistic, or nothing if its records are all alike."""
+    statistics = {
+        "squared": "sum((y - mu)^2 / variance(y))",
+        "root": "sum(((y - mu) / sqrt(mu * (1 - mu)))^2)",
+        "mixed": "4 * sum(var(y, by=g) > 0)",
+    }
+    data = {"y": [1, 0, 0, 0, 1, 1, 0, 1], "g": np.arange(8) // 4}
+    result = bootstrap(model=model, data=data, statistics=statistics)
+    assert set(result["replicated"]["mixed"]) == {0, 4, 8}
+    for name in ("squared", "root"):
+        np.testing.assert_allclose(result["replicated"][name], result["replicated"]["mixed"], atol=1e-3)
+        assert result["p_value"][name] == result["p_value"]["mixed"]
+
+
+def _log_means(data, rng):
+    return {"a": np.log(np.bincount(data["g"], data["y"]) / 4 + 1e-11)}
+
+
+@pytest.mark.parametrize("step", ["mle", _log_means])
+def test_refits_that_separate_do_not_turn_everything_into_ties(step):
+    """Most replicates have a group of zeros, at whose refit the statistic of the data would be vast."""
+    data = {"y": [1, 0, 0, 0] * 4 + [9, 0, 0, 1, 0, 7, 1, 0], "g": np.arange(24) // 4}
+    statistics = {"chi2": "sum((y - mu)^2 / mu)", "pinned": "sum(y - mu)"}
+    result = bootstrap(step, "mu = exp(a[g])\ny ~ poisson(mu)", data, statistics)
+    assert result["observed"]["chi2"] > result["replicated"]["chi2"].max()
+    assert (result["p_value"]["chi2"], result["p_value"]["pinned"]) == (0, 1)
+
+
+def test_a_variance_component_stops_at_0():
+    """At 0 the fit is the weighted mean, and below it the likelihood would have no bound."""
+    se = np.linspace(0.2, 0.9, len(Y)) * 3
+    model, statistics = "y ~ normal(mu, sqrt(se^2 + v))", {"q": "sum((y - mu)^2 / (se^2 + v))"}
+    result = bootstrap(model=model, data={"y": Y, "se": se}, statistics=statistics)
+    assert result["observed"]["q"] == pytest.approx(sm.WLS(Y, np.ones(len(Y)), se**-2).fit().ssr)
+    assert result.fits[0].account["refits"]["failed"] == 0
+
+
+def test_a_step_may_write_to_its_columns():
+    def shifting(data, rng):
+        data["x"] += 1
+        return {"mu": data["x"][0], "sigma": 1}
+
+    result = bootstrap(shifting, data={"y": Y, "x": 0 * Y}, statistics={"mu": "mu + 0 * sum(y)"}, n_rep=5)
+    assert result["replicated"]["mu"].tolist() == [1] * 5
+
+
 def test_failed_refits_are_undefined_where_the_estimates_matter():
     def fragile(data, rng):
         if data["y"].mean() > 5.3:

@@ -180,6 +180,7 @@ def test_the_law_of_the_record():
         ("negative_binomial(mu, phi)", 2 + CODE, [3, np.inf]),
         ("zero_inflated(poisson(mu), p_zero=1 - psi)", 2 + CODE, [3, 1]),
         ("normal(m, sqrt(9 + tau^2))", CODE, [1, 0]),
+        ("normal(m, sqrt(year / 200 + v))", 1 + 0 * CODE, [1, 0]),
     ],
 )
 def test_boundaries_are_reached_and_noted(model, y, expected):
@@ -236,6 +237,26 @@ def test_a_refit_of_a_skew_normal_crosses_to_the_other_skew():
     near(
         [-mirrored["m"], mirrored["s"], -mirrored["a"]], [each.load()[0] for each in found.estimates.values()]
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "design", "offset", "to_sigma"),
+    [
+        ("normal(a + b * year, s)", sm.add_constant(YEAR), 0, np.positive),
+        ("normal(m, exp(2 * s + 1))", np.ones((N, 1)), 0, lambda s: np.exp(2 * s + 1)),
+        ("normal(scale=s, loc=1e6 * year + X @ b)", COLUMNS["X"], 1e6 * YEAR, np.positive),
+        ("normal(mu=X @ b, tau=s)", COLUMNS["X"], 0, lambda s: s**-0.5),
+    ],
+)
+def test_normal_refits_are_least_squares(model, design, offset, to_sigma):
+    sets = np.random.default_rng(0).normal(X, [[1], [2], [0.5]])
+    sets[:, 7] = np.nan
+    found = fit(f"y ~ {model}", sets[0] + offset, weights="code")
+    values = dict(found.refit({Input("outcome", "y"): sets + offset}).values)
+    sigmas, rows = to_sigma(values.pop("s")), np.repeat(np.arange(N), CODE)
+    for y, sigma, coefficients in zip(sets, sigmas, np.column_stack([*values.values()]), strict=True):
+        ols = sm.OLS(y[rows], design[rows], missing="drop").fit()
+        near([*coefficients, sigma], [*ols.params, np.sqrt(ols.ssr / ols.nobs)])
 
 
 def test_each_data_set_of_a_batch_gets_its_own_status():

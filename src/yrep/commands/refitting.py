@@ -1,6 +1,6 @@
 """bootstrap: fit, simulate, and repeat the fitting step on every simulated data set."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -11,8 +11,9 @@ from yrep.checks.replication import Tap
 from yrep.commands.batch import Command, Options, run
 from yrep.commands.pipeline import Settings, run_plan
 from yrep.commands.row_notes import add_notes, noting_constants
-from yrep.errors import YrepError, listing
-from yrep.fitting.data import observed_outcomes
+from yrep.engine.blocks import blocks_of
+from yrep.errors import YrepError
+from yrep.fitting.data import observed_outcomes, unchecked
 from yrep.fitting.refits import AT_BOUNDARY, FAILED, Refits
 from yrep.fitting.step import require_step
 from yrep.inputs.finding import POSTERIOR, Finder
@@ -27,6 +28,9 @@ from yrep.spec.spec import Spec
 
 # Estimates are taken to be right to this share of their sampling error, which that many refits show.
 _PRECISION, _N_SHOWING = 1e-4, 32
+# A statistic's slope is the lesser over these shares of that error. It can explode on the way to a refit, as
+# Pearson's does where a mean reaches 0, and it can jump at the estimate, as a count does.
+_SHARES = (0.1, 0.001)
 
 
 def bootstrap(*fits: Any, **options: Unpack[Options]) -> Result:
@@ -62,22 +66,37 @@ class _RefitPlan(Plan):
         self._model, self.tally = model, _Tally(len(model.reference.supply.chains))
 
     def tolerances(self, replicated: Floats) -> Floats:
-        tolerance, blocks = (
-            super().tolerances(replicated),
-            [block for _, block in sorted(self.tally.first.items())],
-        )
+        tolerance = super().tolerances(replicated)
+        blocks = [block for _, block in sorted(self.tally.first.items())]
+        refits = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        nearby = {share: self._towards(refits, share) for share in _SHARES}
         for each in self.statistics:
-            term = self._model.setting.on_data(each.term)
+            term = self._model.on_data(each.term)
             if term.inputs and each.observed and not each.statistic.function:
-                program = Program([term])
-                refits = ({Input("parameter", name): v for name, v in block.items()} for block in blocks)
-                moved = np.concatenate([program.run(values)[0] for values in refits]) - each.observed.value
-                ordered = np.sort(np.abs(moved).reshape(len(moved), -1), axis=0)
-                typical = np.take_along_axis(
-                    ordered, np.isfinite(ordered).sum(axis=0, keepdims=True) // 2, 0
-                )[0]
+                program, observed = Program([term]), each.observed.value
+                moves = [
+                    np.abs(_run(program, at, self.width) - observed) / share for share, at in nearby.items()
+                ]
+                ordered = np.sort(np.fmin.reduce(moves).reshape(len(moves[0]), -1), axis=0)
+                middle = np.isfinite(ordered).sum(axis=0, keepdims=True) // 2
+                typical = np.take_along_axis(ordered, middle, 0)[0]
                 tolerance[each.rows] += _PRECISION * np.where(np.isfinite(typical), typical, 0)
         return tolerance
+
+    def _towards(self, refits: Mapping[str, Floats], share: float) -> dict[Input, Floats]:
+        """The estimates, moved a share of the way to each refit. One that ran off to a limit counts as near."""
+        moved = {}
+        for name, values in refits.items():
+            estimate = self._model.estimates[name].load()[0]
+            reach = 1 + np.abs(estimate)
+            change = np.where(np.isinf(estimate), 0, np.clip(values - estimate, -reach, reach))
+            moved[Input("parameter", name)] = estimate + share * change
+        return moved
+
+
+def _run(program: Program, inputs: Mapping[Input, Floats], width: int) -> Floats:
+    blocks = blocks_of(len(inputs[program.inputs[0]]), width)
+    return np.concatenate([program.run({k: v[block] for k, v in inputs.items()})[0] for block in blocks])
 
 
 def _checked(source: Any, spec: Spec, tables: Sequence[Table], settings: Settings) -> FitResult:
@@ -91,8 +110,6 @@ def _checked(source: Any, spec: Spec, tables: Sequence[Table], settings: Setting
     spec = replace(spec, size=None)
     with open_fit(source, spec) as fit, np.errstate(all="ignore"):
         outcomes = observed_outcomes(fit, spec, tables)
-        checked = [outcome.name for outcome in outcomes]
-        skipped = [name for name in spec.observed or fit.observed() if name not in checked]
         model = Bootstrap(spec, outcomes, Finder(fit, POSTERIOR, spec, tables).parameters, settings.jobs)
         plan = _RefitPlan(model, spec)
         result = run_plan(
@@ -101,7 +118,7 @@ def _checked(source: Any, spec: Spec, tables: Sequence[Table], settings: Setting
             settings,
             check="bootstrap",
             fit=fit.name,
-            notes=[f"not checked, for want of a `~` line: {listing(skipped)}"] if skipped else [],
+            notes=unchecked(fit, spec, outcomes),
             taps=[Tap([REFITS], plan.tally.receive)],
         )
     return _with_tally(noting_constants(result), plan.tally, spec)

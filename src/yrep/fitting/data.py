@@ -14,13 +14,11 @@ from yrep.inputs.outcomes import Outcome, paired_outcomes
 from yrep.inputs.tables import Column, Table
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints
-from yrep.language.axes import Axis
 from yrep.language.program import Program
 from yrep.language.terms import Input, Term, supplied
 from yrep.model.scopes import ModelScope
 from yrep.model.search import fitted_outcomes
 from yrep.model.setting import Setting
-from yrep.model.user_command import arrays_of
 from yrep.spec.spec import Spec
 
 # What differs between data sets, as arrays of (data sets, records).
@@ -41,6 +39,13 @@ def observed_outcomes(fit: Fit, spec: Spec, tables: Sequence[Table]) -> list[Out
     return outcomes
 
 
+def unchecked(fit: Fit, spec: Spec, outcomes: Sequence[Outcome]) -> list[str]:
+    """A note on the observed variables that are not among the outcomes, if there are any."""
+    checked = {outcome.name for outcome in outcomes}
+    skipped = [name for name in spec.observed or fit.observed() if name not in checked]
+    return [f"not checked, for want of a `~` line: {listing(skipped)}"] if skipped else []
+
+
 def with_rows(outcomes: Sequence[Outcome], rows: Ints | Mapping[str, Ints]) -> list[Outcome]:
     """Only these records, by position: of every outcome, or of each one that is named."""
     subsets: dict[tuple[Columns, bytes], ExpandedColumns] = {}
@@ -53,24 +58,6 @@ def with_rows(outcomes: Sequence[Outcome], rows: Ints | Mapping[str, Ints]) -> l
             columns = ExpandedColumns(outcome.columns, kept, 0)
             result.append(expanded(outcome, subsets.setdefault((outcome.columns, kept.tobytes()), columns)))
     return result
-
-
-def data_of(outcomes: Sequence[Outcome], rows: Ints | Mapping[str, Ints] | None = None) -> dict[str, Array]:
-    """The outcomes and all their data by name. With `rows`, what runs along the records has only those."""
-    outcomes = outcomes if rows is None else with_rows(outcomes, rows)
-    data: dict[str, Array] = {}
-    for outcome in outcomes:
-        data |= {name: values for name, values in arrays_of(outcome).items() if not Axis(name, 0).automatic}
-    return data | {outcome.name: _as_written(outcome) for outcome in outcomes}
-
-
-def _as_written(outcome: Outcome) -> Array:
-    assert outcome.observed is not None
-    values = outcome.observed.reshape([part.size for part in outcome.records.parts])
-    if outcome.levels:
-        return np.asarray(np.array([*outcome.levels, ""])[np.nan_to_num(values, nan=-1).astype(np.intp)])
-    whole = outcome.whole_numbers and ((values == np.round(values)) & (np.abs(values) < 2**53)).all()
-    return values.astype(np.int64 if whole else np.float64)
 
 
 class Recording:

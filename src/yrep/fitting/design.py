@@ -58,11 +58,10 @@ class Design:
 
     def of(self, data: DataSets) -> list[list[Predictor]]:
         """For each outcome. They differ from those of the observed data only if they use an outcome."""
-        result = []
-        for part, observed in zip(self._likelihood.parts, self.observed, strict=True):
-            varies = any(term.inputs != {COORDINATES} for term, _ in part.cut.predictors.values())
-            result.append([self._in_basis(each) for each in self._raw(part, data)] if varies else observed)
-        return result
+        return [
+            [self._in_basis(each) for each in self._raw(part, data)] if part.has_varying_design else observed
+            for part, observed in zip(self._likelihood.parts, self.observed, strict=True)
+        ]
 
     def _raw(self, part: Part, data: DataSets) -> list[Predictor]:
         size, found = self._likelihood.size, []

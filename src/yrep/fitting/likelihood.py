@@ -61,6 +61,9 @@ class Part:
         self._program = Program([cut.density])
         self._weights = _weights(scope, density)
         self.canonical, self._trials = _canonical(law, cut) if is_plain else (None, np.ones(()))
+        # For a normal outcome whose mean and log sigma are predictors, their leaves.
+        self.normal = _normal(law, cut) if is_plain else None
+        self.has_varying_design = any(term.inputs != {COORDINATES} for term, _ in cut.predictors.values())
         self.nonlinear = _nonlinear(cut, self.n_rows)
 
     def weights(self, data: DataSets) -> Floats | None:
@@ -216,13 +219,35 @@ def _weights(scope: ModelScope, density: Term) -> Floats | None:
     return None if (weights == 1).all() else weights[None]
 
 
+def _arguments(law: Law, cut: Cut) -> list[Term]:
+    """Of the family, in the order of its form, and in terms of the predictors. Defaults are left out."""
+    assert law.form
+    given = dict(zip((each.name for each in law.arguments), cut.density.arguments[0].arguments, strict=True))
+    return [given[name] for name in law.form.names if name in given]
+
+
+def _normal(law: Law, cut: Cut) -> tuple[Input, Input] | None:
+    if (
+        law.name != "normal"
+        or len(law.arguments) != 2
+        or not any(each.name in ranges.SCALE_NAMES for each in law.arguments)
+    ):
+        return None
+    mean, sigma = _arguments(law, cut)
+    if len(cut.predictors) != 2 or mean.function or sigma.pointwise != "exp" or sigma.constant:
+        return None
+    log_sigma = sigma.arguments[0]
+    if log_sigma.function or mean.inputs | log_sigma.inputs != cut.predictors.keys():
+        return None
+    return min(mean.inputs), min(log_sigma.inputs)
+
+
 def _canonical(law: Law, cut: Cut) -> tuple[slopes.Canonical | None, Floats]:
     """For a Poisson or binomial outcome under its canonical link: the closed form, and the numbers of trials."""
     family, trials = law.name.removesuffix("_log").removesuffix("_logit"), np.ones(())
     if family not in ("poisson", "bernoulli", "binomial") or len(cut.predictors) != 1 or not law.form:
         return None, trials
-    given = dict(zip((each.name for each in law.arguments), cut.density.arguments[0].arguments, strict=True))
-    *counts, chance = (given[name] for name in law.form.names)
+    *counts, chance = _arguments(law, cut)
     link, closed = (
         ("exp", slopes.poisson_log) if family == "poisson" else ("_inv_logit", slopes.binomial_logit)
     )

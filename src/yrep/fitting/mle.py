@@ -10,6 +10,7 @@ from yrep.errors import YrepError, listing, located, suggestion
 from yrep.fitting import ranges, starts
 from yrep.fitting.data import DataSets
 from yrep.fitting.design import Design
+from yrep.fitting.least_squares import LeastSquares
 from yrep.fitting.likelihood import MOST_SOFTNESS, Likelihood
 from yrep.fitting.newton import Solution, maximise
 from yrep.fitting.refits import AT_BOUNDARY, FAILED, FITTED, Refits
@@ -86,6 +87,7 @@ class MaximumLikelihood:
         # A refit could not leave a limit, so there it starts as the fit to the data did.
         coordinates = np.where(running, design.inverse @ self._plain, design.inverse @ solution.points[0])
         self._start = design.basis @ coordinates if running.any() else solution.points[0]
+        self._least_squares = LeastSquares.of(likelihood, design, self._start)
         final = self._finished(solution, data)
         values = likelihood.values(final, data)
         self.estimates = {p.name: variable(p.name, values[p.name], p.axes) for p in likelihood.parameters}
@@ -124,7 +126,7 @@ class MaximumLikelihood:
         """From several starts at once, unless the likelihood is concave. The first wins a tie."""
         likelihood = self._likelihood
         if not likelihood.size:
-            return Solution(start[None], np.zeros(1), np.ones(1, bool), start[None], np.zeros(1, bool))
+            return Solution.at(start[None], np.ones(1, bool))
         points = np.array([start, self._plain])
         if not all(part.canonical for part in likelihood.parts):
             count = min(_MOST_STARTS, BLOCK_VALUES // (single.n_rows * likelihood.size))
@@ -198,6 +200,8 @@ class MaximumLikelihood:
 
     def _solved(self, data: DataSets, n_sets: int) -> Solution:
         """The other starts are for the data sets that failed, or for all if there can be several maxima."""
+        if self._least_squares:
+            return self._least_squares.solved(data)
         solution = maximise(self._surface(data, n_sets), np.tile(self._start, (n_sets, 1)), self._bounded)
         for start in self._other_starts if self._has_rivals else self._other_starts[:1]:
             if not (sets := np.flatnonzero(~solution.converged | self._has_rivals)).size:

@@ -31,6 +31,13 @@ class Solution:
     # Whether it ended where the likelihood is level: at such a limit, or on a curved way to one.
     level: Mask
 
+    @classmethod
+    def at(cls, points: Floats, converged: Mask) -> "Solution":
+        """Maxima that were found without a search."""
+        return cls(
+            points, np.zeros(len(points)), converged, np.zeros(points.shape), np.zeros(len(points), bool)
+        )
+
     def joined(self, other: "Solution") -> "Solution":
         return Solution(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 

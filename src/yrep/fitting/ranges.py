@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,7 @@ _OF_RULE = {
     rules.CORRELATION: CORRELATION,
     rules.FACTOR: FACTOR,
 }
+SCALE_NAMES = ("sigma", "scale")
 _OF_COMBINATOR = {"p_zero": UNIT, "weight": UNIT, "weights": SIMPLEX}
 _OF_FUNCTION = dict.fromkeys(["log", "log2", "log10", "sqrt"], POSITIVE) | {"_logit": UNIT}
 _POSITIVE_PRIORS = ("half_normal", "half_student_t", "half_cauchy", "lognormal", "exponential", "gamma")
@@ -106,12 +108,14 @@ def ranges_of(laws: Sequence[Law], terms: Sequence[Term], priors: Mapping[str, L
     for term in everything:
         if term.pointwise in _OF_FUNCTION:
             demands += _reaching(term.arguments[0], _OF_FUNCTION[term.pointwise])
-        elif term.pointwise in ("square", "_power") and uses[term.arguments[0]] == 1 and _is_square(term):
+        elif is_square(term) and uses[term.arguments[0]] == 1:
             # Its sign would not be identified.
             demands += _reaching(term.arguments[0], POSITIVE)
     for argument, rule in (pair for law in laws for pair in _ruled(law)):
         if wanted := _OF_RULE.get(rule) if rule else _OF_COMBINATOR.get(argument.name):
             demands += _reaching(argument.term, wanted)
+        if argument.name in SCALE_NAMES:
+            demands += _variance_components(argument.term)
     order = [POSITIVE, UNIT]
     return dict(sorted(demands, key=lambda each: order.index(each[1]) if each[1] in order else len(order)))
 
@@ -157,6 +161,14 @@ def _reaching(term: Term, wanted: Range) -> Iterator[tuple[str, Range]]:
             yield from _reaching(argument, POSITIVE)
 
 
+def _variance_components(scale: Term) -> Iterator[tuple[str, Range]]:
+    """The v of sqrt(se^2 + v). Only the sum need be positive, but below 0 the likelihood has no bound."""
+    if scale.pointwise == "sqrt" and scale.arguments and scale.arguments[0].pointwise == "add":
+        for known, other in permutations(scale.arguments[0].arguments):
+            if known.constant and _can_be_positive(known) and (other.function is None or other.lookup):
+                yield from _reaching(other, POSITIVE)
+
+
 def _is_choice(term: Term) -> bool:
     """Whether each element is one of the arguments': a list, where(), or a look-up by the outcome's past."""
     is_list = len(term.axes) > max(len(each.axes) for each in term.arguments)
@@ -173,12 +185,12 @@ def _can_be_positive(term: Term) -> bool:
     if is_rearrangement(term) or term.pointwise in ("multiply", "divide"):
         return all(map(_can_be_positive, term.arguments))
     return term.pointwise in ("exp", "sqrt", "absolute", "square", "_inv_logit", "_softplus") or (
-        term.pointwise == "_power" and (_is_square(term) or _can_be_positive(term.arguments[0]))
+        term.pointwise == "_power" and (is_square(term) or _can_be_positive(term.arguments[0]))
     )
 
 
-def _is_square(term: Term) -> bool:
-    return term.pointwise == "square" or _is(term.arguments[1], 2)
+def is_square(term: Term) -> bool:
+    return term.pointwise == "square" or (term.pointwise == "_power" and _is(term.arguments[1], 2))
 
 
 def _is(term: Term, number: float) -> bool:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yrep.errors import YrepError, located
-from yrep.fitting.data import data_of
 from yrep.fitting.values import estimate, fit_with, indexing_columns, variable
 from yrep.inputs.fit import CLASSIC_SIGNATURE, HDF5_SIGNATURE, Fit, open_fit
 from yrep.inputs.outcomes import Outcome
@@ -18,7 +17,7 @@ from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Array
 from yrep.language.axes import Axes, Axis
-from yrep.model.user_command import csv_text, run_command
+from yrep.model.user_command import arrays_of, csv_text, run_command
 from yrep.spec.code import guarded
 from yrep.spec.spec import Spec
 from yrep.spec.user_code import UserCode
@@ -37,7 +36,18 @@ class StepData(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], key: object) -> "StepData":
-        return cls(data_of(outcomes), axis_tools.shape(outcomes[0].records.parts), key)
+        columns = {k: v for each in outcomes for k, v in arrays_of(each).items() if not Axis(k, 0).automatic}
+        columns |= {outcome.name: _as_written(outcome) for outcome in outcomes}
+        return cls(columns, axis_tools.shape(outcomes[0].records.parts), key)
+
+
+def _as_written(outcome: Outcome) -> Array:
+    assert outcome.observed is not None
+    values = outcome.observed.reshape([part.size for part in outcome.records.parts])
+    if outcome.levels:
+        return np.asarray(np.array([*outcome.levels, ""])[np.nan_to_num(values, nan=-1).astype(np.intp)])
+    whole = outcome.whole_numbers and ((values == np.round(values)) & (np.abs(values) < 2**53)).all()
+    return values.astype(np.int64 if whole else np.float64)
 
 
 @contextmanager
@@ -51,7 +61,9 @@ def user_fit(spec: Spec, data: StepData, like: Mapping[str, Axes]) -> Iterator[F
     with ExitStack() as stack:
         with located(step.where):
             if step.function:
-                returned = guarded("the fitting step", step.function, data.columns, rng)
+                # Data sets share the columns that do not change, and the step may write to them.
+                columns = {name: values.copy() for name, values in data.columns.items()}
+                returned = guarded("the fitting step", step.function, columns, rng)
             else:
                 scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="yrep-")))
                 returned = _by_command(step, spec.folder, scratch, data, int(rng.integers(1, 2**31 - 1)))

@@ -37,7 +37,8 @@ def require_maximum(surface: Surface, start: Floats, solution: Solution, bounded
         raise YrepError(
             f"the likelihood has no maximum: it rises until {likelihood.named(escaping)} would be infinite",
             "This is separation, as when a predictor or a group has only successes or only zeros. Remove or "
-            "merge it, or give `fit:` a penalised fit in `python` or as a `command`.",
+            "merge it, or give `fit:` a penalised fit in `python` or as a `command`. If it is the log or "
+            "logit of a parameter, estimate that parameter itself, which may be at the end of its range.",
         )
 
 

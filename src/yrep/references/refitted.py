@@ -8,6 +8,7 @@ import numpy as np
 
 from yrep.errors import listing
 from yrep.fitting.data import DataSets, Recording
+from yrep.fitting.pearson import WithLimits
 from yrep.fitting.refits import FAILED, Refits, averaged, estimated
 from yrep.fitting.step import data_setting
 from yrep.fitting.unknowns import refuse_missing
@@ -55,6 +56,7 @@ class Bootstrap:
         records = [self._simulated(leaf) for leaf in self._recording.leaves.values()]
         self._refits = computed(self._refit, [stream("refit"), *records], (), "internal", smooth=False)
         self._at_refit = Substitution(self._replacement, again=False)
+        self._with_limits = WithLimits()
         self._used: dict[str, Axes] = {}
 
         width = sum(term.axes[0].size for term in self._recording.leaves.values())
@@ -75,7 +77,7 @@ class Bootstrap:
             },
             notes=[*self._notes, f"estimated: {self._shown(8)}"],
             replicated=self._replicated,
-            kept=lambda term: at_estimates(plain.kept(term)),
+            kept=lambda term: at_estimates(self._with_limits(plain.kept(term))),
             height=height,
             keeps_parameters=False,
             serial=plain.serial or not self._mle,
@@ -102,6 +104,10 @@ class Bootstrap:
             if self._sampled:
                 self._notes.append("the fitting step returns draws, whose means are taken as the estimates")
             return averaged(draws)
+
+    def on_data(self, term: Term) -> Term:
+        """A statistic of the observed data, with the parameters left as leaves."""
+        return self.setting.on_data(self._with_limits(term))
 
     def _shown(self, most: int) -> str:
         pairs = (
@@ -130,7 +136,7 @@ class Bootstrap:
         return self._simulated(supplied(source, ()))
 
     def _replicated(self, term: Term) -> Term:
-        result = self._at_refit(term)
+        result = self._at_refit(self._with_limits(term))
         if term.kind == "number" and (term.uses("parameter") or term.uses("redrawn")):
             return computed(_unless_failed, [self._refits, result], term.axes, valid=term.valid)
         return result
