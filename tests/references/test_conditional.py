@@ -189,6 +189,7 @@ def given_total(log_mass, total):
         ("binomial(n, p)", lambda z, n: stats.binom(n, 0.4)),
         ("binomial(n, inv_logit(a[s] + z))", lambda z, n: stats.binom(n, special.expit(z))),
         ("poisson(rate * n)", lambda z, n: stats.poisson(n / 20)),
+        ("poisson(rate[s])", lambda z, n: stats.poisson(2 + 0 * z)),
     ],
 )
 def test_draws_given_the_total_have_the_right_moments(line, law):
@@ -220,6 +221,15 @@ def test_sampled_permutations_stay_in_their_strata_and_leave_out_the_missing():
     for own in (s == label for label in "abcd"):
         assert (np.sort(sample[:, own], axis=1) == y[own]).all()
     assert stats.chisquare(np.unique(sample[:, 0], return_counts=True)[1]).pvalue > 0.001
+
+
+def test_long_permutations_keep_no_trace_of_the_order():
+    """Some of 16,000 sorting keys tie. Left in order, they would add 40 standard errors to the ascents."""
+    n, n_rep = 16_000, 40
+    sample = drawn({"y": np.arange(n)}, "values", n_rep)
+    assert (np.sort(sample) == np.arange(n)).all()
+    ascents = (np.diff(sample) > 0).sum(axis=1)
+    assert abs(ascents.mean() - (n - 1) / 2) < 4 * np.sqrt((n + 1) / 12 / n_rep)
 
 
 def test_censoring_moves_with_the_value():

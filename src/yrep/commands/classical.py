@@ -20,7 +20,6 @@ from yrep.inputs.tables import Table
 from yrep.model.setting import Setting
 from yrep.references.classical.null import Null
 from yrep.references.supply import supply_for
-from yrep.references.verification.verifier import Verifier
 from yrep.results.result import FitResult, Result
 from yrep.spec.spec import Spec
 
@@ -90,6 +89,8 @@ def _checked(
 
 def _verification(null: Null, spec: Spec) -> list[str]:
     """Another model than the fitted one may be the very point here, so a mismatch is only noted."""
+    from yrep.references.verification.verifier import Verifier
+
     fitted = null.point.fitted
     try:
         setting = Setting(replace(spec, regenerate=()), null.outcomes, fitted, fitted, prior=False)

@@ -20,7 +20,7 @@ from yrep.references.classical.null import Null
 from yrep.references.classical.permutations import Permutations
 from yrep.references.classical.premises import Premises, stand_ins
 from yrep.references.classical.sphere import Sphere
-from yrep.references.classical.strata import Strata, refined
+from yrep.references.classical.strata import Strata
 from yrep.references.classical.symmetry import Likeness
 from yrep.references.classical.totals import Totals
 from yrep.references.reference import Reference
@@ -124,7 +124,7 @@ class Conditional(Null):
                 if (missing := np.flatnonzero(labels.is_missing(key) & present)).size:
                     problem = f"`{name}` is missing for the records {listing(missing)}"
                     raise YrepError(problem, "Give each record its stratum.")
-            strata = Strata(refined(np.zeros(len(present), np.intp), keys), present)
+            strata = Strata(labels.row_codes(keys, len(present)), present)
             if strata.sizes.max(initial=0) < 2:
                 problem = "no stratum has two records, so the data are the only possible ones"
                 raise YrepError(problem, "Use more records, or fewer columns under `within:`.")
@@ -141,7 +141,7 @@ class Conditional(Null):
             np.broadcast_to(flag.value.ravel(), len(observed))
             for flag in (data.censored, data.right_censored)
         )
-        codes = refined(np.zeros(len(observed), np.intp), columns.values())
+        codes = labels.row_codes(list(columns.values()))
         first = np.unique(codes, return_index=True)[1]
         self._decoded = {role: column[first] for role, column in columns.items()}
         return codes.astype(float)

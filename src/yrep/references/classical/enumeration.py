@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from yrep.references.supply import Supply
 from yrep.spec.spec import Spec
 
 ENUMERATED = Input("stored", "every data set")
+_CYCLE_VALUES = BLOCK_VALUES // 4
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,6 @@ class Part:
         logs = np.concatenate([self.log_weights(np.arange(each.start, each.stop)) for each in blocks])
         return np.asarray(np.exp(logs - logs.max()))
 
-    def tabulated(self) -> "Part":
-        """A small part comes round many times, so its values are worth keeping."""
-        if self.size * len(self.records) > BLOCK_VALUES:
-            return self
-        table = self.values(np.arange(self.size))
-        return replace(self, values=lambda index: table.take(index, axis=0))
-
 
 # Makes a part, unless it has more ways than it is told.
 Maker = Callable[[int], Part | None]
@@ -59,15 +53,32 @@ class Enumeration:
 
     def weights(self) -> Floats:
         weights = np.ravel(reduce(np.multiply.outer, [part.weights() for part in self.parts], np.ones(1)))
-        return np.asarray(weights / weights.sum())
+        weights /= weights.sum()
+        return weights
+
+    @cached_property
+    def _cycle(self) -> tuple[Floats, Sequence[Part]]:
+        """The first data sets, in which only the last parts turn. They come round again for each way of the
+        other parts, which are given too."""
+        cycle, others = self.base[None], list(self.parts)
+        while others and others[-1].size * cycle.size <= _CYCLE_VALUES:
+            part = others.pop()
+            cycle = _repeated(cycle, [part], np.arange(part.size))
+        return cycle, others
 
     def data_sets(self, start: int, stop: int) -> Floats:
-        data = np.tile(self.base, (stop - start, 1))
-        index = np.arange(start, stop)
-        for part in reversed(self.parts):
-            index, own = np.divmod(index, part.size)
-            data[:, part.records] = part.values(own)
-        return data
+        cycle, others = self._cycle
+        first, skipped = divmod(start, len(cycle))
+        return _repeated(cycle, others, np.arange(first, -(-stop // len(cycle))))[skipped:][: stop - start]
+
+
+def _repeated(cycle: Floats, parts: Sequence[Part], index: Ints) -> Floats:
+    """These data sets once for each of the numbered combinations of the parts."""
+    data = np.tile(cycle, (len(index), 1, 1))
+    for part in reversed(parts):
+        index, own = np.divmod(index, part.size)
+        data[:, :, part.records] = part.values(own)[:, None]
+    return data.reshape(-1, cycle.shape[1])
 
 
 def combined(base: Floats, makers: Iterable[Maker], limit: int) -> Enumeration | None:
@@ -81,7 +92,7 @@ def combined(base: Floats, makers: Iterable[Maker], limit: int) -> Enumeration |
             base[part.records] = part.values(np.zeros(1, np.intp))[0]
         else:
             parts.append(part)
-    return Enumeration(base, [part.tabulated() for part in parts])
+    return Enumeration(base, parts)
 
 
 class EnumeratedSupply(Supply):

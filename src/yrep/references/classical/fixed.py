@@ -7,7 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from yrep.errors import YrepError, listing
+from yrep.errors import YrepError
+from yrep.fitting.data import unchecked
 from yrep.inputs.finding import Finder
 from yrep.language.terms import Input, Term, gather, in_order
 from yrep.model.drawing import Guard
@@ -34,8 +35,7 @@ class Fixed(Null):
         super().__init__(finder)
         spec, point = self.spec, self.point
         base = Setting(spec, self.outcomes, point.variables, point.variables, prior=False)
-        checked = [outcome.name for outcome in self.outcomes]
-        for name in () if spec.simulate else checked:
+        for name in () if spec.simulate else base.model.scopes:
             if name not in base.model.lines or not base.model.lines[name].random:
                 problem = f"the model has no `~` line for the outcome `{name}`"
                 raise YrepError(
@@ -45,12 +45,11 @@ class Fixed(Null):
             raise point.no_value(lacking)
         self.setting = expanded_setting(base)
         reference = simulated_reference(Simulation(self.setting), self._supply(), self.outcomes)
-        skipped = [name for name in spec.observed or self.fit.observed() if name not in checked]
         self.unlabelled = self._at_point(
             replace(
                 reference,
                 account={**reference.account, "kept": ""},
-                notes=[f"not checked, for want of a `~` line: {listing(skipped)}"] if skipped else [],
+                notes=unchecked(self.fit, spec, self.outcomes),
             )
         )
         for scope in reference.scopes:

@@ -4,12 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from yrep.errors import YrepError, listing
-from yrep.inputs.finding import POSTERIOR, Finder
-from yrep.inputs.outcomes import paired_outcomes
+from yrep.errors import YrepError
+from yrep.fitting.data import observed_outcomes
+from yrep.inputs.finding import Finder
 from yrep.language.axes import Axis
 from yrep.language.terms import Input, Substitution, Term, supplied
-from yrep.model.search import fitted_outcomes
 from yrep.model.setting import Setting
 from yrep.references.classical.enumeration import ENUMERATED, EnumeratedSupply, Enumeration
 from yrep.references.classical.point import Point
@@ -34,16 +33,7 @@ class Null(ABC):
 
     def __init__(self, finder: Finder) -> None:
         self.fit = finder.fit
-        self.outcomes = paired_outcomes(
-            fitted_outcomes(finder), self.fit, POSTERIOR, finder.spec, finder.tables
-        )
-        for outcome in self.outcomes:
-            if outcome.observed is None:
-                raise YrepError(
-                    f"there are no observed data of `{outcome.name}`",
-                    f"Give a file with the column `{outcome.name}` with --data, or name the outcome with "
-                    f"`observed:` in the spec. Columns: {listing(outcome.columns.names())}.",
-                )
+        self.outcomes = observed_outcomes(self.fit, finder.spec, finder.tables)
         self.point = Point(finder, self.outcomes)
         self.spec = self.point.spec
 

@@ -12,6 +12,32 @@ from yrep.references.classical.enumeration import Enumeration, Part, combined
 from yrep.references.classical.strata import Strata
 from yrep.references.classical.symmetry import Likeness
 
+# Between these lengths, sorting random keys takes half as long as NumPy's shuffle.
+_SHORTEST_SORTED, _LONGEST_SORTED = 8, 1 << 14
+
+
+def _shuffled(rng: np.random.Generator, rows: Floats, height: int) -> Floats:
+    """So many copies of a matrix, with each row of each in an order of its own."""
+    n_rows, size = rows.shape
+    if not _SHORTEST_SORTED <= size <= _LONGEST_SORTED:
+        copies = np.tile(rows, (height, 1, 1))
+        return rng.permuted(copies, axis=2, out=copies)
+    # A key is random but for its last bits, which say where it came from.
+    count, last = height * rows.size, np.uint32((1 << (size - 1).bit_length()) - 1)
+    flat = rng.bit_generator.random_raw((count + 1) // 2).view(np.uint32)[:count]
+    keys = flat.reshape(height, n_rows, size)
+    keys &= ~last
+    keys |= np.arange(size, dtype=np.uint32)
+    keys.sort()
+    # Keys whose random bits tie would keep their order, so each run of them is shuffled again.
+    follows = np.zeros(count + 1, bool)
+    follows[1:-1] = flat[1:] ^ flat[:-1] <= last
+    follows[::size] = False
+    tied = np.flatnonzero(follows[:-1] | follows[1:])
+    flat[tied] = flat[tied[np.argsort(np.cumsum(~follows[tied]) + rng.random(len(tied)))]]
+    keys &= last
+    return np.asarray(rows.take(keys + size * np.arange(n_rows)[:, None]))
+
 
 @dataclass(frozen=True)
 class Permutations:
@@ -19,13 +45,8 @@ class Permutations:
     strata: Strata
 
     def sample(self, rng: np.random.Generator, height: int) -> Floats:
-        data = np.tile(self.values, (height, 1))
-        if self.strata.sizes[0] == len(self.values):
-            return rng.permuted(data, axis=1, out=data)
-        for members in self.strata.rectangles:
-            part = np.tile(self.values[members], (height, 1, 1))
-            data[:, members] = rng.permuted(part, axis=2, out=part)
-        return data
+        parts = [_shuffled(rng, self.values[members], height) for members in self.strata.rectangles]
+        return self.strata.assembled(parts, self.values)
 
     def enumerate(self, alike: Likeness, limit: int) -> Enumeration | None:
         strata = self.strata

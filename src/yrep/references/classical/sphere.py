@@ -69,7 +69,8 @@ def _basis(matrix: Floats) -> tuple[Floats, Ints]:
 
 
 def _residuals(rows: Floats, basis: Floats) -> Floats:
-    return np.asarray(rows - (rows @ basis) @ basis.swapaxes(1, 2))
+    fitted = (rows @ basis) @ basis.swapaxes(1, 2)
+    return np.asarray(np.subtract(rows, fitted, out=fitted))
 
 
 class Sphere:
@@ -84,7 +85,7 @@ class Sphere:
         self._residuals = design.residuals(observed - offset)
 
     def sample(self, rng: np.random.Generator, height: int) -> Floats:
-        data = np.tile(self._observed, (height, 1))
+        parts = []
         for members, basis, left in self._design.blocks:
             own = self._residuals[members][:, None]
             noise = _residuals(rng.standard_normal((len(members), height, members.shape[1])), basis)
@@ -96,8 +97,9 @@ class Sphere:
             line = left == 1
             noise[line] = own[line] * np.sign((noise[line] * own[line]).sum(axis=2, keepdims=True))
             noise -= own
-            data[:, members] += noise.swapaxes(0, 1)
-        return data
+            noise += self._observed[members][:, None]
+            parts.append(noise.swapaxes(0, 1))
+        return self._design.strata.assembled(parts, self._observed)
 
     def enumerate(self, alike: Likeness, limit: int) -> Enumeration | None:
         """Only where each residual can do no more than change its sign."""

@@ -1,6 +1,6 @@
 """Records in strata."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,7 @@ from yrep.language.arrays import Array, Floats, Ints, Mask
 
 def refined(codes: Ints, keys: Iterable[Array]) -> Ints:
     """Codes from 0 that are equal where these codes are, and every key too. A key may have a row for each."""
-    for key in keys:
-        for column in key.reshape(len(codes), -1).T:
-            levels, own = np.unique(column, return_inverse=True)
-            codes = np.unique(codes * len(levels) + own, return_inverse=True)[1]
-    return codes
+    return labels.row_codes([codes, *(column for key in keys for column in key.reshape(len(codes), -1).T)])
 
 
 class Strata:
@@ -53,6 +49,23 @@ class Strata:
     def rectangles(self) -> list[Ints]:
         """The strata of each size as the rows of one matrix of records, so that one call serves them all."""
         return self.padded(self.sizes)
+
+    def assembled(self, parts: Sequence[Array], others: Floats) -> Floats:
+        """Data sets from an array of (data sets, strata, records) for each rectangle. A record that is in no
+        stratum has its value in `others`."""
+        rest, order = self._layout
+        columns = [each.reshape(len(each), -1) for each in parts]
+        if rest.size:
+            columns.append(np.tile(others[rest], (len(parts[0]), 1)))
+        data = np.hstack(columns, dtype=float) if len(columns) > 1 else np.asarray(columns[0], float)
+        return data if order is None else data.take(order, axis=1)
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints | None]:
+        """The records in no stratum; and the place of each record when those follow the rectangles, if it moves."""
+        rest = np.delete(np.arange(self.n_records), self.records)
+        order = np.argsort(np.concatenate([*(each.ravel() for each in self.rectangles), rest]))
+        return rest, None if labels.counts_from(order, 0) else order
 
     def padded(self, widths: Ints) -> list[Ints]:
         """Like `rectangles`, with each stratum filled out to its width with -1."""

@@ -1,4 +1,4 @@
-"""Independent binomial or Poisson counts: the law of their sum, and exact draws given that sum.
+"""Independent binomial or Poisson counts: the law of their sum, and exact binomial draws given that sum.
 
 Both work on a binary tree over the records. Going up, the laws of two partial sums are convolved. Going down,
 a sum is shared between its halves in proportion to the product of their laws. That is the recursion for the
@@ -206,7 +206,7 @@ class _Level:
 
 
 class GivenTotals:
-    """Draws the records of each stratum given their total. `counts` are tilted to those totals."""
+    """Draws the binomial records of each stratum given their total. `counts` are tilted to those totals."""
 
     def __init__(self, counts: Counts, strata: Strata, observed: Floats) -> None:
         self._observed = observed
@@ -216,10 +216,8 @@ class GivenTotals:
             real = members.ravel() >= 0
             leaves = counts.at(members.ravel())
             n_levels = members.shape[1].bit_length() - 1
-            if counts.poisson:
-                splits = _by_size(_binomial, real * leaves.moments()[0], n_levels)
-            elif equal and strata.sums(counts.trials).max() < _MOST_HYPERGEOMETRIC:
-                splits = _by_size(_hypergeometric, (real * leaves.trials).astype(np.intp), n_levels)
+            if equal and strata.sums(counts.trials).max() < _MOST_HYPERGEOMETRIC:
+                splits = _by_trials((real * leaves.trials).astype(np.intp), n_levels)
             else:
                 levels = [_Level.of(Counts(real * leaves.trials, real * leaves.log_odds), _DRAW_DEPTH)]
                 for _ in range(n_levels - 1):
@@ -239,17 +237,13 @@ class GivenTotals:
         return data
 
 
-def _by_size(draw: Callable[..., Ints], sizes: Array, n_levels: int) -> list[_Split]:
-    """Where the share of a half depends only on how large the halves are."""
+def _by_trials(trials: Ints, n_levels: int) -> list[_Split]:
+    """With equal odds, the share of a half depends only on how many trials the halves have."""
     splits: list[_Split] = []
     for _ in range(n_levels):
-        splits.append(partial(draw, sizes[::2], sizes[1::2]))
-        sizes = sizes[::2] + sizes[1::2]
+        splits.append(partial(_hypergeometric, trials[::2], trials[1::2]))
+        trials = trials[::2] + trials[1::2]
     return splits
-
-
-def _binomial(first: Floats, second: Floats, rng: np.random.Generator, sums: Ints) -> Ints:
-    return rng.binomial(sums, first / np.where(first > 0, first + second, 1))
 
 
 def _hypergeometric(first: Ints, second: Ints, rng: np.random.Generator, sums: Ints) -> Ints:

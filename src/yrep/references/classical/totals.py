@@ -16,6 +16,8 @@ from yrep.references.classical.symmetry import Likeness
 
 # Beyond this, floats no longer count one by one.
 _MOST_TOTAL = 2.0**53
+# With up to this many for each record, it is quicker to place the events one by one.
+_FEW_EVENTS = 8
 
 
 class Totals:
@@ -30,8 +32,10 @@ class Totals:
         self._counts = counts.tilted(self._strata, self._strata.sums(observed))
 
     @cached_property
-    def _sampler(self) -> Permutations | GivenTotals:
+    def _sampler(self) -> "Permutations | GivenTotals | _Multinomial":
         counts, strata = self._counts, self._strata
+        if strata.records.size and counts.poisson:
+            return _Multinomial(counts.moments()[0], strata, self._observed)
         if strata.records.size and (counts.trials == 1).all() and not strata.differing(counts.log_odds).size:
             return Permutations(self._observed, strata)
         return GivenTotals(counts, strata, self._observed)
@@ -73,6 +77,29 @@ class Totals:
 
         equally_likely = (trials == 1).all() and np.ptp(counts.log_odds) == 0
         return Part(records, len(found), values, None if equally_likely else log_weights)
+
+
+class _Multinomial:
+    """Poisson counts given their total."""
+
+    def __init__(self, rates: Floats, strata: Strata, observed: Floats) -> None:
+        self._strata, self._observed = strata, observed
+        self._totals = [observed[each].sum(axis=1).astype(np.intp) for each in strata.rectangles]
+        self._shares = [rates[each] / rates[each].sum(axis=1, keepdims=True) for each in strata.rectangles]
+        self._equal = not strata.differing(rates).size
+
+    def sample(self, rng: np.random.Generator, height: int) -> Floats:
+        parts = [self._drawn(rng, height, *each) for each in zip(self._totals, self._shares, strict=True)]
+        return self._strata.assembled(parts, self._observed)
+
+    def _drawn(self, rng: np.random.Generator, height: int, totals: Ints, shares: Floats) -> Ints:
+        if not self._equal or totals.sum() > _FEW_EVENTS * shares.size:
+            return rng.multinomial(totals, shares, (height, len(totals)))
+        size = shares.shape[1]
+        cells = rng.integers(size, size=(height, totals.sum()))
+        cells += np.repeat(size * np.arange(len(totals)), totals)
+        cells += shares.size * np.arange(height)[:, None]
+        return np.bincount(cells.ravel(), minlength=height * shares.size).reshape(height, -1, size)
 
 
 def _check(observed: Floats, counts: Counts, strata: Strata) -> None:
