@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from heapq import nsmallest
 from itertools import groupby
 from typing import Any
 
@@ -20,13 +21,15 @@ _WORDS = {INCOMPATIBLE: "incompatible", NOT_EXCLUDED: "not excluded", "": "undec
 def render(result: Result) -> str:
     screen = Screen()
     lines, summaries = [], []
-    for name, together in groupby(result.bounds, lambda row: row["name"]):
+    table = result.bounds
+    names, gaps, verdicts = map(table.column, ("name", "gap", "verdict"))
+    for name, together in groupby(range(len(table)), names.__getitem__):
         rows = shown = list(together)
         if len(rows) > MOST_RECORDS:
-            shown = sorted(rows, key=lambda row: (-(row["gap"] or 0), bool(row["verdict"])))[:SHOWN_OF_MANY]
-        lines += [_line(f"{name} {row['record']}".strip(), row) for row in shown]
+            shown = nsmallest(SHOWN_OF_MANY, rows, lambda i: (-(gaps[i] or 0), bool(verdicts[i])))
+        lines += [_line(f"{name} {table[i]['record']}".strip(), table[i]) for i in shown]
         if len(rows) > 1:
-            counts = Counter(row["verdict"] for row in rows)
+            counts = Counter(verdicts[rows[0] : rows[-1] + 1])
             text = ", ".join(
                 f"{counts[verdict]} {word}" for verdict, word in _WORDS.items() if counts[verdict]
             )

@@ -23,9 +23,13 @@ def bounds(fail_incompatible: bool, output_format: str | None, quiet: bool, **gi
     """Compare a prediction and an observation that have error bounds."""
     result = yrep.bounds(**given, command=command_line())
     show(result, output_format, given["out"], quiet)
-    rows = list(zip(*map(result.bounds.column, ("verdict", "name", "record")), strict=True))
+    columns = [result.bounds.column(name) for name in ("verdict", "name", "record")]
     apart, undecided = (
-        [f"{name} {record}".strip() for verdict, name, record in rows if verdict == wanted]
+        [
+            f"{name} {record}".strip()
+            for verdict, name, record in zip(*columns, strict=True)
+            if verdict == wanted
+        ]
         for wanted in ("incompatible", "")
     )
     if undecided and not quiet:

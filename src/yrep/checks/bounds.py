@@ -76,11 +76,8 @@ def _flat(values: Any, axes: Axes) -> Array:
 
 
 def _labels(axes: Axes, scope: Scope, ids: Array) -> Array:
-    texts = np.array([""])
-    for i, axis in enumerate(axes):
-        own = ids if axis is scope.records else labels.as_text(axis.coordinate)
-        texts = np.strings.add(np.strings.add(texts, "/" * bool(i))[:, None], own).ravel()
-    return texts
+    along = [ids if axis is scope.records else labels.as_text(axis.coordinate) for axis in axes]
+    return labels.joined(np.ix_(*along)).ravel() if axes else np.array([""])
 
 
 def _ends(given: Range, numbers: Mapping[str, _Number], records: Array) -> tuple[_Number, _Number]:
@@ -123,5 +120,5 @@ def _verdicts(low: _Number, high: _Number, seen_low: _Number, seen_high: _Number
     return {
         **dict(zip([f"{side}_{end}" for side in _SIDES for end in ("lower", "upper")], ends, strict=True)),
         "gap": np.select([apart, unknown], [distance, np.nan], 0.0),
-        "verdict": np.select([apart, unknown], [INCOMPATIBLE, ""], NOT_EXCLUDED),
+        "verdict": np.array([NOT_EXCLUDED, INCOMPATIBLE, ""], object)[apart + 2 * unknown],
     }

@@ -106,7 +106,7 @@ class _Constants(OutcomeScope):
 
     def ids(self) -> Array:
         if not self.spec.id or not self.spec.data:
-            return labels.as_text(np.arange(self.records.size))
+            return np.arange(self.records.size).astype(f"U{len(str(self.records.size))}")
         with located(self.spec.where("id")):
             ids = labels.joined([self._complete(name, "id") for name in self.spec.id])
             if (again := labels.repeated(ids)).size:
