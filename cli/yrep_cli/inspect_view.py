@@ -42,7 +42,7 @@ def _convergence(screen: Screen, found: dict[str, Any]) -> None:
     else:
         among = counted(found["n_examined"], "parameter")
         screen.paragraph(
-            f"Largest R-hat: {found['r_hat']:.3f}, for {found['worst']}, among {among}", lead="  "
+            f"Largest R-hat: {float(found['r_hat']):.3f}, for {found['worst']}, among {among}", lead="  "
         )
     if found["not_examined"] and found["r_hat"] is not None:
         screen.paragraph(f"Too large to examine: {listing(found['not_examined'])}", lead="  ")

@@ -12,7 +12,7 @@ from scipy.special import expit, gamma, softmax
 
 import yrep
 from fits import DRAWS, SAMPLES, refused
-from yrep.spec.spec import spec_from_text
+from yrep.spec.spec import load_spec, spec_from_text
 
 N, S = 60, 20
 
@@ -353,3 +353,12 @@ def test_a_line_break_in_a_name_adds_nothing_to_the_spec(made):
     assert "seed" not in made.init(made.normal(0))
     with refused("cannot spell"):
         made.init(fit, "y ~ x + f")
+
+
+def test_a_given_spec_carries_over(tmp_path):
+    fit, model = SAMPLES / "newcomb.nc", "m = mu\ny ~ normal(m, sigma)"
+    text = yrep.init(fit, spec={"model": model, "seed": 4, "recording": [{"round": 1}]})
+    assert "\nmodel: |\n  m = mu\n" in text
+    (tmp_path / "checks.yaml").write_text(text)
+    spec = load_spec(tmp_path / "checks.yaml")
+    assert (spec.seed, list(spec.model), len(spec.recording)) == (4, ["m", "y"], 1)

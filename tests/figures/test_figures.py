@@ -265,3 +265,15 @@ def test_the_range_of_replicates_without_data_is_their_own(tmp_path):
     yrep.prior(spec={"model": "y ~ normal(0, 1)"}, size=100, n_rep=100, out=tmp_path / "out")
     for draw in (figures.density, figures.ecdf):
         assert re.search(r"90% .* from −1\.[56]\d* to 1\.[56]", draw(tmp_path / "out").finding)
+
+
+def test_the_band_of_two_replicates_flags_nothing(rng, checked):
+    sides = rng.normal(size=(3, 400))
+    chart = figures.quantile_bands(checked(fit_of(sides[0], sides[1:], data={"x": np.arange(400)})))
+    assert "up to 67% there" in chart.finding and len(points(chart, INK)[0]) == 30
+
+
+def test_labels_in_a_sorted_file_are_a_predictor_if_they_are_few(rng, checked):
+    columns = {"few": np.repeat(list("abc"), 2000), "many": np.repeat([f"s{i}" for i in range(30)], 200)}
+    out = checked(fit_of(rng.normal(size=6000), rng.normal(size=(5, 6000)), data=columns))
+    assert list(subject_of(out).design.predictors) == ["few"]

@@ -237,3 +237,16 @@ def test_held_out_results_are_compared_and_accounted_for(tmp_path, monkeypatch):
     assert "The scores are not compared, since" in page_of(
         tmp_path, "linear", yrep.loo(SAMPLES / "newcomb.nc")
     )
+
+
+def test_every_caption_says_what_its_figure_leaves_out(rng, tmp_path):
+    replicates = rng.normal(size=(100, 4))
+    replicates[:15, 0] = np.inf
+    result = yrep.posterior(fit_of(rng.normal(size=4), replicates), statistics=["max", "mean"])
+    captions = re.findall("<figcaption>(.*?)</figcaption>", page_of(tmp_path, result))
+    assert all("infinite, are 15% of the replicates" in each for each in captions[:2])
+
+
+def test_inspect_gives_json_of_chains_that_never_meet(rng):
+    fit = fit_of([0.5], rng.normal(size=(2, 50, 1)), parameters={"a": np.repeat([[1.0], [2.0]], 50, 1)})
+    assert '"r_hat": "inf"' in json.dumps(yrep.inspect(fit), allow_nan=False)

@@ -1,7 +1,7 @@
 """R-hat and divergences: whether the saved draws can stand for the posterior."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -27,6 +27,10 @@ class Convergence:
     n_examined: int
     not_examined: tuple[str, ...]
     divergences: int | None
+
+    def as_json(self) -> dict[str, Any]:
+        """JSON has no infinity."""
+        return asdict(self) | ({"r_hat": "inf"} if self.r_hat == np.inf else {})
 
     @property
     def notes(self) -> list[str]:
@@ -128,6 +132,7 @@ def _normal_scores(ordered: Floats) -> Floats:
 def _scores_of_ranks(n: int) -> Floats:
     """Of the ranks 1, 1.5, 2 and so on."""
     from statistics import NormalDist
+from typing import Any
 
     shares = (np.arange(2, 2 * n + 1) / 2 - 3 / 8) / (n + 1 / 4)
     return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))

@@ -86,7 +86,6 @@ def _candidate(fit: FitResult) -> Candidate:
     pointwise = fit.tables["pointwise"]
     scoring = {"together": TOGETHER in pointwise.columns and set(pointwise.column(TOGETHER)) != {None}}
     notes = [_PLUG_IN] * ("plug-in" in fit.reference)
-    k_limit = min((each["k_threshold"] for each in fit.account.get("loo", {}).values()), default=0.7)
     return Candidate(
-        fit.fit, scoring | fit.account["scoring"], pointwise, fit.tables["scores"], notes, k_limit
+        fit.fit, scoring | fit.account["scoring"], pointwise, fit.tables["scores"], notes, fit.k_limit
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def inspect(fit: Any, *, spec: SpecLike = None, data: Any = None) -> dict[str, A
     return {
         "fit": opened.name,
         "groups": groups,
-        "convergence": {**asdict(convergence), "notes": convergence.notes},
+        "convergence": {**convergence.as_json(), "notes": convergence.notes},
         "checks": checks,
     }
 

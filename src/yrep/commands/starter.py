@@ -46,7 +46,8 @@ def init(
         if resolved.model or resolved.simulate or (draft and draft.live):
             lacking = ""
         parameters = {name for group in opened.group_names for name in opened.draws(group)}
-        keys = {key: value for key, value in resolved.resolved().items() if key not in ("statistics", "seed")}
+        given = resolved.resolved().items()
+        keys = {key: value for key, value in given if key != "statistics" and (key, value) != ("seed", 0)}
         keys = {"observed": [outcome.name for outcome in outcomes]} | keys
         one_set = all(outcome.columns is outcomes[0].columns for outcome in outcomes)
         sequence = proposals.sequence_of(outcomes[0]) if one_set and not resolved.weights else {}
@@ -55,7 +56,7 @@ def init(
         lines += [*_comment(f"yrep posterior {opened.name} --spec checks.yaml", 999), *_comment(lacking), ""]
         if "data" in keys:
             lines += _comment("Paths are relative to this file.")
-        lines += [f"{key}: {_value(value)}" for key, value in keys.items()]
+        lines += [line for key, value in keys.items() for line in _entry(key, value)]
         if sequence:
             lines += [
                 "",
@@ -126,12 +127,23 @@ def _draft(
 
 
 def _model(draft: Draft) -> list[str]:
-    block = ["model: |", *(f"  {part}" for line in draft.lines for part in line.split("\n"))]
+    block = _block("model", "\n".join(draft.lines))
     lines = ["", *_comment(draft.remark), *(block if draft.live else [f"# {line}" for line in block])]
     if draft.effects:
         lines += ["# To check new groups, and not new records of the same groups:"]
         lines += [f"# regenerate: {_value(draft.effects)}"]
     return lines
+
+
+def _block(key: str, text: str) -> list[str]:
+    return [f"{key}: |", *(f"  {line}" for line in text.split("\n"))]
+
+
+def _entry(key: str, value: Any) -> list[str]:
+    """A model keeps its lines."""
+    text = value.strip() if isinstance(value, str) else ""
+    is_block = "\n" in text and text.replace("\n", "").isprintable()
+    return _block(key, text) if is_block else [f"{key}: {_value(value)}"]
 
 
 def _comment(text: str, width: int = 76) -> list[str]:
@@ -140,7 +152,7 @@ def _comment(text: str, width: int = 76) -> list[str]:
 
 
 def _value(value: Any) -> str:
-    if isinstance(value, list | tuple) and len(value) == 1:
+    if isinstance(value, list | tuple) and len(value) == 1 and isinstance(value[0], str):
         return _value(value[0])
     is_plain = isinstance(value, str) and re.fullmatch(r"[\w./][^:#]*(?<! )", value) and value.isprintable()
     if is_plain and value.lower() != "null":

@@ -1,4 +1,4 @@
-"""The outcome along a predictor or time: record by record, and in bins."""
+"""The outcome along a predictor or time, record by record."""
 
 from typing import Unpack
 
@@ -18,7 +18,6 @@ from yrep.figures.chart import (
     Mark,
     styled,
 )
-from yrep.figures.distributions import band_name
 from yrep.figures.estimates import Envelope
 from yrep.figures.groups import MOST_ROWS
 from yrep.figures.scales import Scale, labelled, placed, scale_of
@@ -61,7 +60,7 @@ def _finding(observed: Floats, inside: Envelope) -> str:
 def _key(observed: Floats, inside: Envelope) -> dict[str, Mark]:
     if np.isnan(observed).all():
         return {}
-    return {"data": DATA_POINT, **({"outside": FLAGGED} if inside.excludes(observed).any() else {})}
+    return {"data": DATA_POINT, **({"outside": FLAGGED} if inside.flags(observed).any() else {})}
 
 
 def _dodged(x: Floats, scale: Scale) -> Floats:
@@ -110,21 +109,22 @@ def intervals(
         }
         marks.lines(axes, at[:, None], y.clip(np.c_[inside.low, inside.high][records]), thin)
         marks.points(axes, at, y.clip(inside.middle[records]), {**REPLICATE_POINT, "markersize": 2.2})
-        marks.flagged_points(axes, at, y.clip(observed[records]), inside.excludes(observed)[records])
+        marks.flagged_points(axes, at, y.clip(observed[records]), inside.flags(observed)[records])
     chart.scale(scale, y)
     reading = (
         f"About {1 - inside.level:.0%} of the points may fall outside their intervals by chance; "
-        f"look for more than that, for points far out, and for stretches where they lie to one side.{source}{left_out}"
+        "look for more than that, for points far out, and for stretches where they lie to one side."
     )
     if any(len(panel.records) > most for panel in panels):
-        reading += f" Drawn are {len(every)} of {n} records, evenly spaced."
-    key = {band_name(inside.level): INTERVAL, "median": REPLICATE_POINT, **_key(observed, inside)}
+        left_out += f" Drawn are {len(every)} of {n} records, evenly spaced."
+    key = {inside.name: INTERVAL, "median": REPLICATE_POINT, **_key(observed, inside)}
     axis_labels = (
         POSITION if predictor is None and n > MOST_ROWS else scale.label(label),
         y.label(subject.variable),
     )
     title = f"{subject.variable} by {label}"
-    return chart.finish(title, axis_labels, key, reading=reading, finding=_finding(observed, inside))
+    finding = _finding(observed, inside)
+    return chart.finish(title, axis_labels, key, reading=reading, remarks=source + left_out, finding=finding)
 
 
 def _paths(subject: Subject, column: Array, facets: bool) -> tuple[list[Panel], str]:
@@ -157,7 +157,7 @@ def ribbon(
             x[records],
             y.clip([each[records] for each in (observed, inside.low, inside.middle, inside.high)]),
         )
-        outside = inside.excludes(observed)[records]
+        outside = inside.flags(observed)[records]
         marks.band(axes, at, low, high)
         marks.lines(axes, at, middle, {**MIDDLE, "linewidth": 0.9})
         marks.lines(axes, at, data, {**DATA_LINE, "linewidth": 1.1 if len(at) < 300 else 0.5})
@@ -165,13 +165,13 @@ def ribbon(
         if len(at) == 1:
             marks.lines(axes, at, [low[0], high[0]], BAND)
             marks.points(axes, at, data, DATA_POINT)
-    key = {band_name(inside.level): BAND, "median": MIDDLE, **_key(observed, inside)}
+    key = {inside.name: BAND, "median": MIDDLE, **_key(observed, inside)}
     key |= {"data": DATA_LINE} if "data" in key else {}
     reading = (
         "Look for runs of the data on one side of the median, or outside the ribbon: they show a trend or a "
         f"dependence that the model lacks.{' Each panel has its own scale.' * (len(panels) > 1)}"
-        f"{source}{left_out}"
     )
     axis_labels = (scale.label(label), y.label(subject.variable))
     title = f"{subject.variable} along {label}"
-    return chart.finish(title, axis_labels, key, reading=reading, finding=_finding(observed, inside))
+    finding = _finding(observed, inside)
+    return chart.finish(title, axis_labels, key, reading=reading, remarks=source + left_out, finding=finding)

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from yrep.errors import counted
 from yrep.figures import estimates, marks
 from yrep.figures.chart import BAR, BLUE, DATA_LINE, DATA_POINT, FLAGGED, GREY, LIGHT, Chart, styled
-from yrep.figures.distributions import band_name
 from yrep.figures.estimates import BAND_LEVEL, Envelope
 from yrep.figures.scales import Scale, placed, scale_of
 from yrep.figures.subjects import Panel, Source, Unavailable, Which, subject_of
@@ -22,7 +21,8 @@ _MOST_BINS, _LEAST_SIZE, _LEAST_RESIDUALS = 10, 20, 45
 _JOINED = {**DATA_LINE, "linewidth": 0.9}
 
 
-def _bins(x: Floats, scale: Scale, records: Ints, least: int = _LEAST_SIZE) -> list[Ints]:
+def bins_of(x: Floats, scale: Scale, records: Ints, least: int = _LEAST_SIZE) -> list[Ints]:
+    """The records of each label, or of each stretch of a measurement."""
     if scale.kind == "labels":
         return [records[each] for each in labels.members(x[records].astype(np.intp)) if each.size]
     return [records[each] for each in estimates.bins_along(x[records], _MOST_BINS, least)]
@@ -46,21 +46,22 @@ def _draw_bins(
     for i in range(data.shape[1]):
         colour, alpha = (BLUE, 0.42) if i == data.shape[1] // 2 else (LIGHT, 0.5)
         marks.boxes(axes, left, right, low[:, i], high[:, i], colour, alpha)
-    # Counts often give every replicate the same quantile, and that box has no height.
-    rows, columns = np.nonzero(low == high)
-    marks.lines(axes, np.c_[left, right][rows], low[rows, columns, None], {**BAR, "linewidth": 2})
-    marks.flagged_points(
-        axes, np.repeat(at, data.shape[1]), y.clip(data).ravel(), inside.excludes(data).ravel()
+    # With counts, or with very many records, a box can be too thin to see.
+    rows, columns = np.nonzero(y.forward(high) - y.forward(low) < 0.01 * y.span)
+    marks.lines(
+        axes, np.c_[left, right][rows], (low + high)[rows, columns, None] / 2, {**BAR, "linewidth": 2}
     )
+    marks.flagged_points(axes, np.repeat(at, data.shape[1]), y.clip(data).ravel(), inside.flags(data).ravel())
 
 
 def _finding(drawn: list[tuple[Floats, Envelope]], noun: str) -> tuple[str, bool]:
     n = sum(int((~np.isnan(data)).sum()) for data, _ in drawn)
     outside = sum(int(inside.excludes(data).sum()) for data, inside in drawn)
-    return (
-        f"{outside} of {counted(n, noun)} lie outside their bands." if n else "There are no data.",
-        outside > 0,
+    chance = f"Chance alone would put up to {1 - drawn[0][1].level:.0%} there, on average."
+    finding = (
+        f"{outside} of {counted(n, noun)} lie outside their bands. {chance}" if n else "There are no data."
     )
+    return finding, any(inside.flags(data).any() for data, inside in drawn)
 
 
 @styled
@@ -78,7 +79,7 @@ def quantile_bands(
     by_mean = subject.type in ("binary", "ordinal")
     panels, left_out = subject.panels(facets and label not in subject.design.facets, len(x))
     present = (~np.isnan(subject.sides)).sum(axis=0) > 0
-    binned = [_bins(x, scale, panel.records[present[panel.records]]) for panel in panels]
+    binned = [bins_of(x, scale, panel.records[present[panel.records]]) for panel in panels]
     panels, binned = [p for p, bins in zip(panels, binned, strict=True) if bins], list(filter(None, binned))
     if not binned:
         raise Unavailable(f"`{label}` is missing for every record", "Choose another predictor.")
@@ -96,7 +97,7 @@ def quantile_bands(
         _draw_bins(axes, x, bins, (scale, y), data, inside)
     chart.scale(scale, y)
     finding, any_outside = _finding(drawn, "binned mean" if by_mean else "binned quantile")
-    key = {band_name(inside.level): BAR, **({"data": DATA_POINT} if subject.has_data else {})}
+    key = {inside.name: BAR, **({"data": DATA_POINT} if subject.has_data else {})}
     what = "mean" if by_mean else "10%, 50% and 90% quantiles"
     name = f"mean of {subject.variable}" if by_mean else subject.variable
     if subject.type == "binary":
@@ -106,8 +107,8 @@ def quantile_bands(
         (scale.label(label), y.label(name)),
         key | ({"outside": FLAGGED} if any_outside else {}),
         subtitle=f"The {what} in each bin",
-        reading="Points that leave their bands together show where the model has the level or the spread wrong. "
-        f"The bands are from {subject.source}.{left_out}",
+        reading="Points that leave their bands together show where the model has the level or the spread wrong.",
+        remarks=f" The bands are from {subject.source}.{left_out}",
         finding=finding,
     )
 
@@ -125,8 +126,7 @@ def residuals(
 ) -> Chart:
     """Quantile residuals against a predictor, or else against the predicted mean."""
     subject = subject_of(results, **which)
-    pit = subject.pointwise("pit")
-    z = np.array([_NORMAL.inv_cdf(u) if u == u else u for u in np.clip(pit, 1e-15, 1 - 1e-15).tolist()])
+    z = subject.residuals
     label, column = (
         ("predicted mean", subject.pointwise("mean")) if predictor is None else subject.predictor(predictor)
     )
@@ -156,7 +156,7 @@ def residuals(
         records = panel.records[usable[panel.records]]
         jitter = 0.6 * (records * 0.618034 % 1 - 0.5) if scale.kind == "labels" else 0
         marks.points(axes, x[records] + jitter, z[records], cloud)
-        bins = _bins(x, scale, records, _LEAST_RESIDUALS)
+        bins = bins_of(x, scale, records, _LEAST_RESIDUALS)
         data = np.array([np.quantile(z[each], _QUARTILES) for each in bins])
         low, high = np.stack([quartile_limits(len(each)) for each in bins], axis=1)
         drawn.append((data, Envelope(low, (low + high) / 2, high, BAND_LEVEL)))
@@ -172,6 +172,7 @@ def residuals(
         (scale.label(label), "quantile residual"),
         key | ({"outside": FLAGGED} if any_outside else {}),
         reading="Calibrated predictions give standard normal residuals everywhere. A slope or a curve in the "
-        f"quartiles shows a wrong mean, and a funnel a wrong spread.{dependent}{left_out}",
+        "quartiles shows a wrong mean, and a funnel a wrong spread.",
+        remarks=dependent + left_out,
         finding=finding,
     )

@@ -1,7 +1,5 @@
 """Whether each record's predictive distribution can be taken at its word."""
 
-import re
-from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
@@ -10,20 +8,17 @@ from yrep.checks.calibration import LEVELS
 from yrep.errors import counted, listing
 from yrep.figures import estimates, marks
 from yrep.figures.chart import BAND, DATA_LINE, DATA_POINT, FLAGGED, GUIDE, PALE, Chart, styled
-from yrep.figures.distributions import band_name
 from yrep.figures.scales import Scale, scale_of
 from yrep.figures.subjects import Source, Subject, Unavailable, Which, subject_of
 from yrep.figures.uniform_band import uniform_band
-from yrep.figures.words import POSITION, number, percent, prose, span
+from yrep.figures.words import POSITION, number, percent, span
 from yrep.inputs.draws import evenly_spaced
 from yrep.language.arrays import Floats
-from yrep.results.result import FitResult
-from yrep.scoring.psis import k_threshold
+from yrep.results.evenness import why_too_even
 
 _LEVEL, _STEPS = 0.95, 100
 _BAND_NAME = f"{_LEVEL:.0%} simultaneous band"
 _RESAMPLES = 39
-_TOO_EVEN = re.compile("use the data twice|they bunch|more even than uniform")
 
 
 def _against_uniform(subject: Subject, values: Floats) -> tuple[Floats, Floats, estimates.Envelope]:
@@ -36,17 +31,11 @@ def _against_uniform(subject: Subject, values: Floats) -> tuple[Floats, Floats, 
     return grid, shares, estimates.Envelope(low / n, grid, high / n, _LEVEL)
 
 
-def evenness_notes(fit: FitResult, variable: str) -> list[str]:
-    """The notes of calibration.csv that say why the PITs crowd towards 0.5 even under the true model."""
-    notes = (row["note"] or "" for row in fit.tables.get("calibration", ()) if row["variable"] == variable)
-    return [prose(note) for note in next(notes, "").split("; ") if _TOO_EVEN.search(note)]
-
-
 def _caution(subject: Subject) -> str:
     n, text = int((~np.isnan(subject.pointwise("pit"))).sum()), " The band is for independent records."
     if subject.n_independent < n:
         text = f" The {n} records depend on each other, so the band counts them as {subject.n_independent}."
-    if evenness_notes(subject.fit, subject.variable):
+    if why_too_even(subject.result.check, subject.fit.reference):
         text += " In this check, even the true model can look too wide."
     return text
 
@@ -77,7 +66,8 @@ def pit_ecdf(results: Source, **which: Unpack[Which]) -> Chart:
         f"Calibration of {subject.variable}",
         ("PIT: the share of replicates below the record", "ECDF − uniform"),
         {"data": DATA_LINE, _BAND_NAME: BAND},
-        reading=reading + _caution(subject),
+        reading=reading,
+        remarks=_caution(subject),
         finding=finding,
     )
 
@@ -103,7 +93,8 @@ def coverage(results: Source, **which: Unpack[Which]) -> Chart:
         f"Coverage of {subject.variable}",
         ("level of the central interval, %", "records inside, %"),
         {"data": DATA_LINE, "nominal": GUIDE, _BAND_NAME: BAND},
-        reading=f"Below the diagonal the intervals are too narrow, and above it too wide.{_caution(subject)}",
+        reading="Below the diagonal the intervals are too narrow, and above it too wide.",
+        remarks=_caution(subject),
         finding=f"Of the records, {listing(each)}.",
     )
 
@@ -180,7 +171,7 @@ def reliability(results: Source, **which: Unpack[Which]) -> Chart:
     return chart.finish(
         f"Reliability of P({events[0]})" if len(events) == 1 else f"Reliability of {name}",
         ("predicted probability", "observed frequency"),
-        {"data": DATA_LINE, band_name(inside.level): BAND, "predictions": {**BAND, "color": "#b5b5b5"}},
+        {"data": DATA_LINE, inside.name: BAND, "predictions": {**BAND, "color": "#b5b5b5"}},
         reading="Where the curve is below the band, the event happens less often than predicted; above it, more "
         "often. The band holds at each point alone, and the grey bars show where the predictions lie."
         + " These are posterior predictions, which have seen the data."
@@ -189,21 +180,15 @@ def reliability(results: Source, **which: Unpack[Which]) -> Chart:
     )
 
 
-def high_k(subject: Subject) -> tuple[float, Sequence[str]]:
-    """The limit of Pareto k, and the records above it, the worst first."""
-    limit, k = k_threshold(len(subject.fit.chains)), subject.pointwise("pareto_k")
-    order = np.argsort(-k, kind="stable")
-    return limit, subject.pointwise("id")[order[k[order] > limit]].tolist()
-
-
 @styled
 def pareto_k(results: Source, **which: Unpack[Which]) -> Chart:
     """The diagnostic of leave-one-out importance sampling, for each record."""
     subject = subject_of(results, **which)
     if not subject.has("pareto_k"):
         raise Unavailable("these results have no Pareto k", "Run `yrep loo`.")
-    k = subject.pointwise("pareto_k")
-    limit, high = high_k(subject)
+    k, limit = subject.pointwise("pareto_k"), subject.fit.k_limit
+    worst_first = np.argsort(-k, kind="stable")
+    high = subject.pointwise("id")[worst_first[k[worst_first] > limit]].tolist()
     y, x = scale_of(k, np.r_[k, 0, limit + 0.1], linear=True), Scale(0, max(1, len(k) - 1), "whole")
     chart = Chart()
     chart.scale(x, y)

@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from yrep.figures.fonts import FONT, families, fitted, text_width, wrapped
 from yrep.figures.scales import Scale
+from yrep.figures.words import told_apart
 from yrep.language.spelling import printable
 
 # Blue and vermilion after Okabe and Ito. What is flagged also has a shape of its own, for print.
@@ -106,7 +107,7 @@ class Chart(Figure):
     ) -> None:
         """With `own_scales`, each panel shows its y axis."""
         super().__init__()
-        self.title = self.reading = self.finding = ""
+        self.title = self.reading = self.remarks = self.finding = ""
         self._names, self._own_scales = panels, own_scales
         self._columns = 1 if len(panels) == 1 else 2
         self._height = height if len(panels) == 1 else FACET_HEIGHT if len(panels) > 2 else 120
@@ -127,11 +128,15 @@ class Chart(Figure):
         *,
         reading: str,
         finding: str,
+        remarks: str = "",
         subtitle: str = "",
     ) -> "Chart":
-        """`labels` are those of the x and y axes, and `finding` says in words what the figure shows."""
-        self.title, self.reading = printable(title), printable(reading)
-        self.finding = printable(finding)
+        """`labels` are those of the x and y axes, and `finding` says in words what the figure shows.
+
+        `reading` holds for every figure of its kind. `remarks` end it, and say what this one lacks or rests on.
+        """
+        self.title, self.finding, self.remarks = map(printable, (title, finding, remarks))
+        self.reading = printable(reading) + self.remarks
         room, columns = WIDTH - 2 * _EDGE, self._columns
         heading = [(line, _TITLE, "bold", INK) for line in wrapped(self.title, room / 1.14, _TITLE)]
         heading += [(line, _SMALL, "normal", GREY) for line in wrapped(subtitle, room, _SMALL)]
@@ -166,7 +171,9 @@ class Chart(Figure):
             self.add_artist(Line2D(*zip(*sample, strict=True), **mark))
             self.text(*at(_EDGE + x + 15, y + 3), fitted(name, room - 15, _SMALL), size=_SMALL, color=GREY)
         titles = []
-        for i, (panel, name) in enumerate(zip(self.panels, self._names, strict=True)):
+        lengths = (len(each) for name in self._names if (each := fitted(name, width, _SMALL)) != name)
+        names = told_apart(self._names, min(lengths, default=120))
+        for i, (panel, name) in enumerate(zip(self.panels, names, strict=True)):
             corner = at(left + (width + gap) * (i % columns), top + pitch * (i // columns + 1))
             panel.set_position((*corner, width / WIDTH, self._height / height))
             if columns > 1:

@@ -11,9 +11,8 @@ from yrep.figures.chart import BLUE, DATA_POINT, FLAGGED, GUIDE, INTERVAL, Chart
 from yrep.figures.groups import MOST_ROWS, rows_chart
 from yrep.figures.scales import Scale, scale_of
 from yrep.figures.subjects import Results, Unavailable, chosen, result_of
-from yrep.figures.words import POSITION, number, shortened
+from yrep.figures.words import POSITION, number, told_apart
 from yrep.results.result import Result
-from yrep.scoring.psis import k_threshold
 from yrep.scoring.scores import SCORES
 
 
@@ -59,9 +58,8 @@ def score_differences(results: Results, score: str | None = None, *, scope: str 
         (f"total − best ({SCORES[rows[0]['score']].better} is better)", ""),
         {"difference": DATA_POINT, "± 1 standard error": inner, "± 2": INTERVAL},
         reading="An interval that reaches the dashed line leaves the order in doubt. The best of these models may "
-        f"still be a poor one.{left_out}"
-        + " An infinite difference is at the edge."
-        * bool(np.isinf(diff).any()),
+        "still be a poor one.",
+        remarks=left_out + " An infinite difference is at the edge." * bool(np.isinf(diff).any()),
         finding=f"{rows[0]['fit']} scores best. Behind it: {listing(trailing)}.",
     )
 
@@ -82,8 +80,7 @@ def record_differences(
     diff, ids = diff[own], np.array(table.column("id"), object)[own]
     if not diff.size:
         raise Unavailable("no record has a difference in this score", "Choose another score.")
-    limit = k_threshold(len(one.chains)) if len(one.chains) > 1 else 0.7
-    unreliable, at = k[own] > limit, np.arange(float(len(diff)))
+    unreliable, at = k[own] > one.k_limit, np.arange(float(len(diff)))
     scale, noun = (
         scale_of(diff, np.r_[0, diff], linear=True),
         "block" if best["scope"] == "joint" else "record",
@@ -105,8 +102,8 @@ def record_differences(
         f"Difference in {score_name(best)}, by {noun}",
         labels,
         {noun: DATA_POINT} | ({"high Pareto k": FLAGGED} if unreliable.any() else {}),
-        subtitle=f"{shortened(name, 50)} − {shortened(best['fit'], 50)}",
-        reading="Look at whether the total comes of many small differences or of a few large ones. "
-        f"The largest are at {largest}.",
+        subtitle=" − ".join(told_apart([name, best["fit"]], 50)),
+        reading="Look at whether the total comes of many small differences or of a few large ones.",
+        remarks=f" The largest are at {largest}.",
         finding=f"{name} scores worse than {best['fit']} on {behind} of {counted(len(diff), noun)}.",
     )

@@ -16,10 +16,6 @@ from yrep.language.arrays import Floats, Ints
 _GRID, _LINES = 240, 20
 
 
-def band_name(level: float) -> str:
-    return f"{level:.0%} of replicates"
-
-
 def _overlay(
     subject: Subject,
     facets: bool,
@@ -45,7 +41,7 @@ def _overlay(
         marks.lines(axes, grid, rows[0], DATA_LINE)
     chart.scale(x, Scale(0, 1 if steps else top or 1))
     key = {"data": DATA_LINE} if subject.has_data else {}
-    key |= {"one replicate": REPLICATE_LINE, band_name(inside.level): BAND}
+    key |= {"one replicate": REPLICATE_LINE, inside.name: BAND}
     title, label, reading = words
     if not subject.has_data:
         weights = None if (own := subject.design.weights) is None else np.tile(own, len(subject.sides) - 1)
@@ -55,8 +51,9 @@ def _overlay(
     else:
         share = sum(map(len, outside)) / (len(panels) * values.shape[1])
         finding = f"The curve of the data lies outside the band of the replicates at {percent(share)} of its points."
-    reading += f" The band is from {subject.source}, and holds at each point alone.{left_out}"
-    return chart.finish(title, (x.label(subject.variable), label), key, reading=reading, finding=finding)
+    remarks = f" The band is from {subject.source}, and holds at each point alone.{left_out}"
+    labels = (x.label(subject.variable), label)
+    return chart.finish(title, labels, key, reading=reading, remarks=remarks, finding=finding)
 
 
 def _outcome_scale(subject: Subject) -> Scale:
@@ -131,7 +128,8 @@ def ecdf(results: Source, *, facets: bool = True, **which: Unpack[Which]) -> Cha
 
     def curves(records: Ints) -> tuple[Floats, Floats]:
         sides, weights = subject.sides[:, records], subject.weights(records)
-        return grid, estimates.counts_up_to(sides, grid, weights) / estimates.sizes(sides, weights)
+        counts = estimates.counts_up_to(sides, grid + estimates.rounding(grid), weights)
+        return grid, counts / estimates.sizes(sides, weights)
 
     reading = "Where the data run above the band, they have more small values than the model gives."
     words = (f"Cumulative distribution of {subject.variable}", "share at or below", reading)

@@ -1,13 +1,20 @@
 """The numbers behind the figures. Data sets are rows of (data sets, records), with NaN for no record."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
 
 BAND_LEVEL = 0.9
+# Outside a narrower band, as that of a few replicates is, a value is nothing to point out.
+_FLAGGED_LEVEL = 0.8
+
+
+def rounding(values: Floats) -> Floats:
+    """How far other arithmetic could put the same values: 3 * 0.1 is not 0.3."""
+    return np.asarray(1e-12 * np.abs(np.nan_to_num(values, posinf=0, neginf=0)))
 
 
 @dataclass(frozen=True)
@@ -19,8 +26,15 @@ class Envelope:
     high: Floats
     level: float
 
+    @property
+    def name(self) -> str:
+        return f"{self.level:.0%} of replicates"
+
+    def flags(self, values: Floats) -> Mask:
+        return self.excludes(values) & (self.level >= _FLAGGED_LEVEL)
+
     def excludes(self, values: Floats) -> Mask:
-        slack = 1e-12 * np.abs(np.nan_to_num(values, posinf=0, neginf=0))
+        slack = rounding(values)
         return (values + slack < self.low) | (values - slack > self.high)
 
 
@@ -152,12 +166,12 @@ def bins_along(x: Floats, most: int, least_size: int) -> list[Ints]:
     known = np.flatnonzero(np.isfinite(x))
     if not known.size:
         return []
-    distinct, codes = np.unique(x[known], return_inverse=True)
-    counts = np.bincount(codes)
+    distinct, counts = np.unique(x[known], return_counts=True)
     if len(distinct) > most or len(known) < 4 * len(distinct):
         n_bins = min(most, max(1, len(known) // least_size))
-        codes = ((counts.cumsum() - counts / 2) * n_bins // len(known)).astype(np.intp)[codes]
-    bins = [known[each] for each in labels.members(codes)]
+        bin_of = (counts.cumsum() - counts / 2) * n_bins // len(known)
+        distinct = distinct[np.diff(bin_of, prepend=-1) > 0]
+    bins = [np.flatnonzero((x >= low) & (x < high)) for low, high in pairwise([*distinct, np.inf])]
     # The quantiles of a handful of records are noise, so such a bin joins its nearer neighbour.
     while len(bins) > 1 and len(bins[i := int(np.argmin(list(map(len, bins))))]) < least_size // 4:
         before = x[bins[i]].min() - x[bins[i - 1]].max() if i else np.inf

@@ -10,13 +10,18 @@ import numpy as np
 from yrep.language import labels
 from yrep.language.arrays import Array
 from yrep.results.examples import Examples
-from yrep.results.result import Result
+from yrep.results.result import FitResult, Result
 
 
 def is_folded(result: Result) -> bool:
     """Whether the last fit stands for all the others, which are its folds."""
     table = result.fits[-1].tables.get("pointwise") if len(result.fits) > 1 else None
     return bool(table and any(table.column("fold")))
+
+
+def wholes(result: Result) -> Sequence[FitResult]:
+    """Its fits, but not their folds."""
+    return result.fits[-1:] if is_folded(result) else result.fits
 
 
 def pooled(result: Result, variable: str, folds: Array) -> Examples | None:

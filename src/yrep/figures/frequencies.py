@@ -7,8 +7,7 @@ import numpy as np
 
 from yrep.errors import listing
 from yrep.figures import estimates, marks
-from yrep.figures.chart import BAND, BLUE, DATA_POINT, FLAGGED, MIDDLE, PALE, Chart, styled
-from yrep.figures.distributions import band_name
+from yrep.figures.chart import BAND, DATA_POINT, FLAGGED, MIDDLE, PALE, Chart, styled
 from yrep.figures.scales import LARGEST, Scale, labelled, square_root
 from yrep.figures.subjects import Source, Subject, Unavailable, Which, subject_of
 from yrep.figures.words import number
@@ -33,14 +32,15 @@ def _draw(
     panels, left_out = subject.panels(facets, subject.sides.shape[1])
     chart = Chart([panel.name for panel in panels])
     half = 0.4 * (at[1] - at[0] if len(at) > 1 else 1)
-    top, many, few = 1.0, [], []
+    top, many, few, flagged = 1.0, [], [], False
     for axes, panel in zip(chart.panels, panels, strict=True):
         counts = estimates.frequencies(subject.sides[:, panel.records], cuts, subject.weights(panel.records))
         inside = estimates.envelope(counts[1:])
         marks.boxes(axes, at - half, at + half, 0, inside.middle, PALE)
         marks.lines(axes, at[:, None], np.c_[inside.low, inside.high], MIDDLE)
         if subject.has_data:
-            marks.flagged_points(axes, at, counts[0], inside.excludes(counts[0]))
+            marks.flagged_points(axes, at, counts[0], inside.flags(counts[0]))
+            flagged |= bool(inside.flags(counts[0]).any())
             own = np.array([f"{name} ({panel.name})" if panel.name else name for name in names])
             many += own[counts[0] > inside.high].tolist()
             few += own[counts[0] < inside.low].tolist()
@@ -51,16 +51,16 @@ def _draw(
             Scale(0, 1.06 * top, "whole").apply(axes, "y", 0)
         else:
             square_root(axes, top)
-    key = {"median replicate": BAND, band_name(inside.level): {**MIDDLE, "color": BLUE}}
+    key = {"median replicate": BAND, inside.name: MIDDLE}
     finding = f"The replicates range from {names[0]} to {names[-1]}."
     if subject.has_data:
-        key |= {"data": DATA_POINT, **({"outside": FLAGGED} if many or few else {})}
+        key |= {"data": DATA_POINT, **({"outside": FLAGGED} if flagged else {})}
         sides = {"More": many, "Less": few}
         told = [f"{word} frequent in the data: {listing(each)}." for word, each in sides.items() if each]
         finding = " ".join(told) or "No frequency of the data lies outside its interval."
     title, across, label, reading = words
-    reading += f" The intervals are from {subject.source}.{left_out}"
-    return chart.finish(title, (across, label), key, reading=reading, finding=finding)
+    remarks = f" The intervals are from {subject.source}.{left_out}"
+    return chart.finish(title, (across, label), key, reading=reading, remarks=remarks, finding=finding)
 
 
 @styled

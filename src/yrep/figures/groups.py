@@ -10,7 +10,7 @@ from yrep.figures.folds import is_folded
 from yrep.figures.scales import Scale, labelled, scale_of
 from yrep.figures.statistics import key_of, statistic_of
 from yrep.figures.subjects import Results, Unavailable, fit_of, result_of
-from yrep.results.extremes import EXTREME, is_extreme
+from yrep.results.extremes import EXTREME, is_extreme, rank
 
 MOST_ROWS = 25
 _OUTER = f"in the outer {EXTREME:.0%}"
@@ -51,12 +51,12 @@ def forest(results: Results, statistic: str | None = None, *, fit: str | int | N
     else:
         chart, labels = Chart(), ("groups, ranked by their replicated median", scale.label(label))
         chart.scale(Scale(1, len(groups), "whole"), scale)
-        rank = np.argsort(np.argsort(limits[:, 4], kind="stable")) + 1
+        place = np.argsort(np.argsort(limits[:, 4], kind="stable")) + 1
         thin = {"linewidth": min(2.2, max(0.5, 200 / len(groups)))}
-        marks.lines(chart.panels[0], rank[:, None], limits[:, :2], {**outer, **thin})
-        marks.lines(chart.panels[0], rank[:, None], limits[:, 2:4], {**inner, **thin})
-        marks.flagged_points(chart.panels[0], rank, observed, extreme)
-    named = [group for group, flag in zip(groups, extreme, strict=True) if flag]
+        marks.lines(chart.panels[0], place[:, None], limits[:, :2], {**outer, **thin})
+        marks.lines(chart.panels[0], place[:, None], limits[:, 2:4], {**inner, **thin})
+        marks.flagged_points(chart.panels[0], place, observed, extreme)
+    named = [row["group"] for row in sorted(filter(is_extreme, values.rows), key=rank)]
     finding = f"The replicated intervals of {counted(len(groups), 'group')}."
     if "observed" in key:
         finding += f" Observed values {_OUTER} of their replicates: {listing(named)}."

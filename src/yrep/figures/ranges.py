@@ -58,6 +58,7 @@ def admissible_ranges(results: Results, name: str | None = None) -> Chart:
         f"Admissible ranges of {name}",
         labels,
         {"predicted": BAR, "observed": DATA_LINE} | ({"gap": _GAP} if apart.any() else {}),
-        reading=reading + " A range with no end runs to the edge." * bool(np.isinf(limits).any()),
+        reading=reading,
+        remarks=" A range with no end runs to the edge." * bool(np.isinf(limits).any()),
         finding=finding,
     )

@@ -10,7 +10,7 @@ from matplotlib.ticker import FixedLocator, Formatter, MaxNLocator, NullLocator
 
 from yrep.figures.estimates import quantiles
 from yrep.figures.fonts import families
-from yrep.figures.words import number, shortened
+from yrep.figures.words import number, told_apart
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats
 from yrep.language.terms import as_floats
@@ -96,7 +96,7 @@ class Scale:
             axis.set_ticks(*self._dates())
         elif self.kind == "labels":
             at = range(0, len(self.names), -(-len(self.names) // _MOST_LABELS))
-            names = [shortened(self.names[i], 22) for i in at]
+            names = told_apart([self.names[i] for i in at], 22)
             axis.set_tick_params(labelfontfamily=families("".join(names)))
             axis.set_ticks(at, names)
         else:

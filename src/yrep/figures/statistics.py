@@ -21,7 +21,7 @@ from yrep.figures.chart import (
 from yrep.figures.estimates import lattice_step
 from yrep.figures.scales import Scale, scale_of
 from yrep.figures.subjects import Results, Unavailable, chosen, fit_of, result_of
-from yrep.figures.words import number, numbers, percent, upper_tail
+from yrep.figures.words import numbers, percent, upper_tail
 from yrep.language.arrays import Floats
 from yrep.results.result import FitResult, StatisticValues
 
@@ -50,15 +50,15 @@ def _row(
     return label, values.rows[at], values.observed[:, at], values.replicated[:, at]
 
 
-def _summary(row: Mapping[str, Any]) -> str:
+def _summary(row: Mapping[str, Any], noun: str = "observed value") -> str:
     if row["rep_q05"] is None or row["rep_q95"] is None:
         return "The replicated statistic is undefined."
     *observed, low, high = numbers(
         *[row["observed"]] * (row["observed"] is not None), row["rep_q05"], row["rep_q95"]
     )
-    return f"The central 90% of the replicates lie from {low} to {high}." + "".join(
-        f" The observed value is {each}." for each in observed
-    )
+    where = f"at {low}" if low == high else f"from {low} to {high}"
+    given = "".join(f" The {noun} is {each}." for each in observed)
+    return f"The central 90% of the replicates lie {where}.{given}"
 
 
 def _subtitle(row: Mapping[str, Any]) -> str:
@@ -106,17 +106,19 @@ def histogram(
     gap = 0.05 * np.diff(spaced)
     marks.boxes(panel, x.inverse(spaced[:-1] + gap), x.inverse(spaced[1:] - gap), 0, shares, LIGHT)
     key = {"replicates": BAR}
-    reading = "The bars show what values the model gives the statistic."
+    reading, remarks = "The bars show what values the model gives the statistic.", ""
     if not np.isnan(observed[0]):
         marks.lines(panel, x.clip(observed), [0, top], DATA_LINE)
-        key["no difference" if by_draw else f"observed, {number(observed[0], 4)}"] = DATA_LINE
+        key["no difference" if by_draw else f"observed, {numbers(observed[0], low, high)[0]}"] = DATA_LINE
         reading = "A line far out in a tail, or beyond the bars, is a feature of the data that the model rarely gives."
     if (beyond := 1 - shares.sum()) > 1e-4 and defined.any():
-        reading += f" Beyond the axis, or infinite, are {percent(min(1, beyond))} of the replicates."
+        remarks += f" Beyond the axis, or infinite, are {percent(min(1, beyond))} of the replicates."
     if not defined.all():
-        reading += f" It is undefined in {counted(int((~defined).sum()), 'replicate')}."
+        remarks += f" It is undefined in {counted(int((~defined).sum()), 'replicate')}."
     labels = (x.label(label), "share of replicates" if one.weights is None else "probability")
-    return chart.finish(name, labels, key, reading=reading, finding=_summary(row), subtitle=_subtitle(row))
+    return chart.finish(
+        name, labels, key, reading=reading, remarks=remarks, finding=_summary(row), subtitle=_subtitle(row)
+    )
 
 
 def _likely(values: Floats, weights: Floats | None) -> Floats:
@@ -151,7 +153,7 @@ def discrepancy(
         {"one draw": REPLICATE_POINT, "equal": GUIDE},
         reading="Both sides use the same draw of the parameters. The p-value is the share of the points on or "
         "above the line; nearly all on one side is a misfit.",
-        finding=_summary(row).replace("The observed value", "The mean observed value"),
+        finding=_summary(row, "mean observed value"),
         subtitle=_subtitle(row),
     )
 

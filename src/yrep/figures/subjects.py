@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from statistics import NormalDist
 from typing import NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
@@ -13,7 +14,7 @@ from yrep.figures.estimates import bins_along
 from yrep.figures.folds import is_folded, pooled
 from yrep.figures.words import numbers
 from yrep.language import labels
-from yrep.language.arrays import Array, Floats, Ints
+from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.results.design import MOST_LEVELS, Design, joined
 from yrep.results.examples import Examples
 from yrep.results.reading import read_result
@@ -89,6 +90,7 @@ class Subject:
 
     def __init__(self, result: Result, fit: FitResult, variable: str) -> None:
         self.result, self.fit, self.variable = result, fit, variable
+        self._columns: dict[str, Array] = {}
         self.kept = next((each for each in fit.examples if each.variable == variable), None)
         if fit is result.fits[-1] and is_folded(result):
             self.kept = pooled(result, variable, self.pointwise("fold"))
@@ -171,32 +173,41 @@ class Subject:
         )
 
     @cached_property
-    def _pointwise(self) -> dict[str, Array]:
-        if "pointwise" not in self.fit.tables:
-            return {}
-        table = self.fit.tables["pointwise"]
-        rows = zip(table.column("variable"), table.column("scope"), strict=True)
-        own = np.array([each == (self.variable, "pointwise") for each in rows])
-        numeric = ("observed", "mean", "q05", "q50", "q95", "pit", "pareto_k")
-        columns = {name: np.array(table.column(name), float)[own] for name in numeric}
-        return columns | {name: np.array(table.column(name), object)[own] for name in _LABELS}
+    def _rows(self) -> Mask | None:
+        """Those of its records in pointwise.csv."""
+        found = pointwise.sections(self.fit.tables["pointwise"]) if "pointwise" in self.fit.tables else ()
+        return next((rows for *key, rows in found if key == [self.variable, "pointwise"]), None)
+
+    def _column(self, name: str) -> Array:
+        if name not in self._columns:
+            cells = self.fit.tables["pointwise"].column(name)
+            self._columns[name] = np.array(cells, object if name in _LABELS else float)[self._rows]
+        return self._columns[name]
 
     def has(self, column: str) -> bool:
         """Whether pointwise.csv has values in this column."""
-        return bool(self._pointwise) and not np.isnan(self._pointwise[column]).all()
+        return self._rows is not None and not np.isnan(self._column(column)).all()
 
     def pointwise(self, column: str) -> Array:
-        if not self._pointwise or (column in ("pit", "mean") and not self.has(column)):
+        if self._rows is None or (column in ("pit", "mean") and not self.has(column)):
             remedy = "Run the check with --pointwise, or `pointwise=True`, and with observed data."
             raise Unavailable(f"these results have no `{column}` for each record", remedy)
-        return self._pointwise[column]
+        return self._column(column)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """The PITs as standard normal values."""
+        pit = np.clip(self.pointwise("pit"), 1e-15, 1 - 1e-15)
+        known = ~np.isnan(pit)
+        pit[known] = np.fromiter(map(NormalDist().inv_cdf, pit[known].tolist()), float)
+        return np.asarray(pit)
 
     @cached_property
     def owners(self) -> Ints | None:
         """The record of the examples that each row of pointwise.csv is of; under `weights`, several share one."""
-        if not self._pointwise or not self.kept:
+        if self._rows is None or not self.kept:
             return None
-        theirs, weights = self._pointwise["observed"], self.design.weights
+        theirs, weights = self._column("observed"), self.design.weights
         owners = np.arange(self.sides.shape[1])
         if weights is not None and weights.sum() == len(theirs):
             owners = owners.repeat(weights.astype(np.intp))
@@ -223,7 +234,7 @@ class Subject:
             # The records of a weighted row share its stored replicates.
             units = self.owners
         elif units[has_pit][0] is None:
-            units = np.arange(len(units))
+            return int(has_pit.sum())
         sizes = np.bincount(pointwise.codes(units[has_pit].tolist())[1])
         return round(float(sizes.sum() ** 2 / (sizes**2).sum()))
 

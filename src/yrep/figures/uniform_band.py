@@ -42,9 +42,11 @@ def _coverage(low: Ints, high: Ints, log_factorial: Floats) -> float:
     def poisson(k: Ints | int, rate: float) -> Floats:
         return np.asarray(np.exp(k * np.log(rate) - rate - log_factorial[k]))
 
-    inside = np.ones(1)
+    # Counts beyond these have no probability to speak of.
+    rate = n / n_steps
+    least, most = max(0, int(rate - 10 * rate**0.5)), min(n, int(rate + 10 * rate**0.5) + 30)
+    step, inside = poisson(np.arange(least, most + 1), rate), np.ones(1)
     for i in range(n_steps):
-        least = max(0, low[i + 1] - high[i])
-        reached = np.convolve(inside, poisson(np.arange(least, high[i + 1] - low[i] + 1), n / n_steps))
-        inside = reached[low[i + 1] - low[i] - least :][: high[i + 1] - low[i + 1] + 1]
+        reached = np.r_[0, np.convolve(inside, step), 0]
+        inside = reached.take(np.arange(low[i + 1], high[i + 1] + 1) - low[i] - least + 1, mode="clip")
     return float(inside[0] / poisson(n, n))

@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from yrep.language.spelling import printable
@@ -60,3 +62,19 @@ def shortened(text: str, most: int) -> str:
     """The middle goes, since paths and codes often differ at their ends."""
     text = printable(text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+
+
+def told_apart(labels: Sequence[str], most: int) -> list[str]:
+    """Shortened, but those that would then read alike keep the place where they first differ."""
+    alike = defaultdict[str, set[str]](set)
+    for label in labels:
+        alike[shortened(label, most)].add(printable(label))
+    shown = {}
+    for short, texts in alike.items():
+        differ = next((i for i, each in enumerate(zip_longest(*texts)) if len(set(each)) > 1), 0)
+        head = most // 3
+        start = max(head + 1, differ - most // 4)
+        for text in texts:
+            cut = f"{text[:head]}…{text[start:]}"
+            shown[text] = short if len(texts) == 1 else cut if len(cut) <= most else f"{cut[: most - 1]}…"
+    return [shown[printable(label)] for label in labels]

@@ -1,7 +1,7 @@
 """Draws the figures of a report, names their files, and keeps the page within its size."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from yrep.figures.subjects import Unavailable
 from yrep.figures.words import prose
@@ -21,7 +21,7 @@ class Album:
         self.pictures: dict[str, Picture] = {}
 
     def blocks(self, section: Section, level: int, prefix: str = "") -> Iterator[Block]:
-        pictures, notes = list[Picture](), list(section.notes)
+        pictures, notes, explained = list[Picture](), list(section.notes), set[str]()
         for drawing in section.drawings:
             if len(self.pictures) >= MOST_FIGURES or (self._limited and self._bytes > MOST_BYTES):
                 notes.append(
@@ -29,7 +29,7 @@ class Album:
                 )
                 break
             try:
-                pictures.append(self._drawn(drawing, prefix, pictures))
+                pictures.append(self._drawn(drawing, prefix, explained))
             except Unavailable as error:
                 notes.append(prose(f"A figure is left out, since {error.problem}. {error.remedy}"))
         if pictures or notes:
@@ -38,7 +38,7 @@ class Album:
             yield Pictures(pictures)
         yield from (Paragraph(note, aside=True) for note in dict.fromkeys(notes))
 
-    def _drawn(self, drawing: Drawing, prefix: str, earlier: Sequence[Picture]) -> Picture:
+    def _drawn(self, drawing: Drawing, prefix: str, explained: set[str]) -> Picture:
         words, draw = drawing
         chart = draw()
         stem = base = "-".join(re.findall("[a-z0-9]+", f"{prefix[-40:]} {words}".lower()))[:120]
@@ -47,9 +47,10 @@ class Album:
         images = {kind: chart.image(kind, _DPI[kind]) for kind in self._kinds}
         self._bytes += len(images.get("svg", b""))
         width, height = (round(72 * each) for each in chart.get_size_inches())
-        # Where the figure before has said how to read it, there is room to say what this one shows.
-        repeated = any(each.caption == chart.reading for each in earlier)
-        caption = chart.finding if repeated else chart.reading
+        # Where an earlier figure has said how to read it, there is room to say what this one shows.
+        general = chart.reading.removesuffix(chart.remarks)
+        caption = chart.finding + chart.remarks if general in explained else chart.reading
+        explained.add(general)
         self.pictures[stem] = Picture(
             stem, caption, f"{chart.title}. {chart.finding}", (width, height), images
         )

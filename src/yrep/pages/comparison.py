@@ -6,12 +6,12 @@ from functools import partial
 from yrep import figures
 from yrep.errors import listing
 from yrep.figures.comparisons import difference, ranking, score_name
-from yrep.figures.words import prose, shortened
+from yrep.figures.words import prose, shortened, told_apart
 from yrep.pages.blocks import Item
 from yrep.pages.selection import Drawing, Section
 from yrep.results.result import Result
 
-_MOST_RIVALS = 3
+_MOST_RIVALS, _MOST_DOUBTS = 3, 5
 
 
 def _scores(result: Result) -> list[tuple[str, str]]:
@@ -24,7 +24,7 @@ def verdicts(result: Result) -> Iterator[Item]:
     """One for each score. A ranking is stated only as firmly as its standard error allows."""
     for score, scope in _scores(result):
         best, second, *others = ranking(result, score, scope)
-        first, other = (shortened(row["fit"], 60) for row in (best, second))
+        first, other, *behind = told_apart([row["fit"] for row in (best, second, *others)], 60)
         diff, error = second["diff"], second["se_diff"]
         lead = f"{first} has a better {score_name(best)} than {other}, "
         if diff == 0:
@@ -35,13 +35,12 @@ def verdicts(result: Result) -> Iterator[Item]:
             lead += f"{'by more' if abs(diff) > 2 * error else 'but by less'} than two standard errors."
         detail = f"The totals differ by {difference(second)}."
         if others:
-            detail += f" Further behind: {listing((shortened(row['fit'], 60) for row in others), 4)}."
-        doubts = [
-            n
-            for n in (second["note"] or "").split("; ")
-            if any(w in n for w in ("Pareto", "difference", "few"))
-        ]
-        yield Item(lead, detail + "".join(f" Caution: {shortened(prose(note), 300)}." for note in doubts[:2]))
+            detail += f" Further behind: {listing(behind, 4)}."
+        # The notes that the best shares say nothing of the difference.
+        shared = (best["note"] or "").split("; ")
+        doubts = [note for note in (second["note"] or "").split("; ") if note and note not in shared]
+        cautions = (f" Caution: {shortened(prose(note), 300)}." for note in doubts[:_MOST_DOUBTS])
+        yield Item(lead, detail + "".join(cautions))
 
 
 def section(result: Result) -> Section:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,11 +49,12 @@ class Finding:
     rank: tuple[float, float]
     lead: str
     detail: str
+    # Whether this check gives the like under the true model too.
+    expected: bool = False
 
     def item(self, source: str = "") -> Item:
-        return Item(
-            f"{source}: {self.lead}" if source else self.lead[:1].upper() + self.lead[1:], self.detail
-        )
+        lead = f"{source}: {self.lead}" if source else self.lead[:1].upper() + self.lead[1:]
+        return Item(lead, self.detail)
 
 
 def definition(result: Result, name: str) -> str:
@@ -94,7 +95,7 @@ def _position(row: Row, fit: FitResult, by_draw: bool) -> str:
 
 def of_row(result: Result, fit: FitResult, statistic: StatisticValues, row: Row) -> Finding:
     by_draw, phrase = len(statistic.observed) > 1, _phrase(result, fit, statistic)
-    group = f" in the group {shortened(row['group'], 80)}" if statistic.grouped else ""
+    group = f" in the group {shortened(row['group'], 200)}" if statistic.grouped else ""
     text = definition(result, statistic.name)
     name = f"{shortened(text, 120)} is" if text and text != statistic.name else "It is"
     limits = [row[column] for column in ("rep_q05", "rep_q95") if row[column] is not None]
@@ -106,7 +107,8 @@ def of_row(result: Result, fit: FitResult, statistic: StatisticValues, row: Row)
     if row.get("p_calibrated") is not None:
         detail += f" The calibrated P(rep ≥ obs) is {number(row['p_calibrated'], 2)}."
     if is_extreme(row) and (row["p_adjusted"] or 0) >= EXTREME:
-        adjusted, n_rows = number(row["p_adjusted"], 2), counted(len(fit.rows), "comparison")
+        n_rows = counted(sum(each["p_adjusted"] is not None for each in fit.rows), "comparison")
+        adjusted = number(row["p_adjusted"], 2)
         detail += f" This may be chance: the two-sided p-value, adjusted for {n_rows}, is {adjusted}."
     return Finding(rank(row), f"{phrase}{group} {_position(row, fit, by_draw)}.", detail)
 
@@ -124,8 +126,9 @@ def of_statistics(result: Result, fit: FitResult) -> Iterator[Finding]:
             found = of_row(result, fit, statistic, row)
             if row is extreme[0] and len(extreme) > _GROUPS_NAMED:
                 n = sum(each["p_value"] is not None for each in statistic.rows)
-                count = f" In all, {len(extreme)} of {n} groups lie in the outer {EXTREME:.0%} of their replicates."
-                found = Finding(found.rank, found.lead, found.detail + count)
+                count = f" In all, {len(extreme)} of {n} groups lie in the outer {EXTREME:.0%} of their replicates"
+                count += f"; chance alone would put up to {number(EXTREME * n, 2)} there, on average."
+                found = replace(found, detail=found.detail + count)
             yield found
 
 
@@ -149,27 +152,34 @@ def of_bounds(result: Result) -> Iterator[Finding]:
         )
 
 
+def _in_replicates(state: str, counts: Sequence[tuple[str, int]]) -> Iterator[str]:
+    """`counts` has the name of a statistic, and in how many replicates it is so."""
+    if names := dict.fromkeys(name for name, count in counts if count):
+        sizes = {count for _, count in counts if count}
+        most = f"{'up to ' * (len(sizes) > 1)}{counted(max(sizes), 'replicate')}"
+        yield f"{listing(names)} {'are' if len(names) > 1 else 'is'} {state} in {most}"
+
+
 def cautions(fit: FitResult) -> list[str]:
     """What makes the numbers themselves less trustworthy."""
     notes = list(fit.notes)
     if fit.statistics and fit.weights is None and len(fit.chains) < _FEW_REPLICATES:
         notes.append(f"with only {counted(len(fit.chains), 'replicate')}, the p-values and bands are rough")
-    if undefined := [row for row in fit.rows if row["n_undefined"] and row["n_rep"]]:
-        counts, names = (
-            {row["n_undefined"] for row in undefined},
-            dict.fromkeys(r["statistic"] for r in undefined),
-        )
-        most = f"{'up to ' * (len(counts) > 1)}{counted(max(counts), 'replicate')}"
-        notes.append(f"{listing(names)} {'are' if len(names) > 1 else 'is'} undefined in {most}")
+    undefined = [(row["statistic"], row["n_undefined"]) for row in fit.rows if row["n_rep"]]
+    infinite = [(each.name, int(np.isinf(each.replicated).any(axis=1).sum())) for each in fit.statistics]
+    notes += [*_in_replicates("undefined", undefined), *_in_replicates("infinite", infinite)]
     blank = [each.name for each in fit.statistics if any(row["p_value"] is None for row in each.rows)]
     if blank and any(each.observed is not None for each in fit.examples):
         notes.append(f"some rows have no p-value, and the table says why: {listing(blank)}")
-    for row in fit.tables.get("scores", ()):
-        notes += [note for note in (row["note"] or "").split("; ") if "Pareto k" in note][:1]
+    for variable, found in fit.account.get("loo", {}).items():
+        if high := found["high_k"]:
+            units = counted(len(high), "group" if fit.account["scoring"]["by"] else "record")
+            notes.append(
+                f"Pareto k is above {found['k_threshold']:.2g} for {units} ({listing(high, 4)}), "
+                f"so the scores of {variable} are unreliable"
+            )
+    rows = fit.rows
     shared = (
-        note
-        for row in fit.rows[:1]
-        for note in row["notes"]
-        if all(note in each["notes"] for each in fit.rows)
+        note for row in rows[:1] for note in row["notes"] if all(note in each["notes"] for each in rows)
     )
     return list(dict.fromkeys(map(prose, [*notes, *shared])))

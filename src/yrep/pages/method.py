@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from yrep.errors import counted, listing
-from yrep.figures.folds import is_folded
+from yrep.figures.folds import wholes
 from yrep.figures.words import prose, shortened
 from yrep.pages.blocks import Block, Code, Item, Items, Paragraph
 from yrep.results.result import FitResult, Result
@@ -93,7 +93,7 @@ def _yaml(spec: Mapping[str, Any]) -> str:
 
 def method(result: Result) -> Iterator[Block]:
     record = result.record
-    facts = list(_account(result.fits[-1:] if is_folded(result) else result.fits))
+    facts = list(_account(wholes(result)))
     if inputs := record.get("inputs"):
         hashed = (
             f"{each['path']}" + (f" (SHA-256 {each['sha256'][:12]}…)" if "sha256" in each else "")
@@ -104,13 +104,8 @@ def method(result: Result) -> Iterator[Block]:
         shown = (
             f"{name} {versions[name]}" for name in ("yrep", "python", "numpy", "scipy") if name in versions
         )
-        facts.append(
-            Item(
-                "Software",
-                ", ".join(shown)
-                + (f"; seed {record['seed']}" if result.check not in ("bounds", "compare") else ""),
-            )
-        )
+        seed = f"; seed {record['seed']}" if result.check not in ("bounds", "compare") else ""
+        facts.append(Item("Software", ", ".join(shown) + seed))
     if facts:
         yield Items(facts, "facts")
     if command := record.get("command"):

@@ -6,11 +6,12 @@ from pathlib import PurePath
 
 from yrep import figures
 from yrep.errors import YrepError, counted
-from yrep.figures.folds import is_folded
+from yrep.figures.folds import is_folded, wholes
 from yrep.figures.words import prose
-from yrep.pages import calibration, comparison, summary
+from yrep.pages import comparison, summary
 from yrep.pages.album import Album
 from yrep.pages.blocks import Block, Heading, Items, Paragraph
+from yrep.pages.findings import Finding
 from yrep.pages.method import method
 from yrep.pages.selection import Drawing, Section, sections
 from yrep.pages.tables import listings
@@ -36,14 +37,15 @@ def blocks(
     ]
     for each in comparisons:
         yield Items(list(comparison.verdicts(each)), "verdicts")
-    yield from summary.standing_out(results)
+    found = summary.findings_by_fit(results)
+    yield from summary.standing_out(results, found)
     yield from summary.cautions(results)
     if isinstance(compared, YrepError):
         yield Paragraph(f"The scores are not compared, since {prose(compared.problem)}.", aside=True)
     elif compared is not None:
         yield from album.blocks(comparison.section(compared), 2)
         yield from listings(compared, MOST_ROWS)
-    drawn = _drawn(results, fits)
+    drawn = _drawn(results, fits, found)
     names = sorted(results, key=lambda name: not any(id(fit) in drawn for fit in results[name].fits))
     for name in sorted(names[:MOST_SECTIONS], key=list(results).index):
         result = results[name]
@@ -61,19 +63,18 @@ def blocks(
         yield Paragraph(f"The findings at the top cover {more}, which have no section here.", aside=True)
 
 
-def _wholes(result: Result) -> Sequence[FitResult]:
-    """The fits that have figures of their own."""
-    return () if result.check == "compare" else result.fits[-1:] if is_folded(result) else result.fits
+def _drawn(
+    results: Mapping[str, Result], names: Sequence[str], found: Mapping[int, list[Finding]]
+) -> set[int]:
+    """The `id` of each fit that has figures of its own."""
 
-
-def _drawn(results: Mapping[str, Result], names: Sequence[str]) -> set[int]:
     def extremity(fit: FitResult) -> tuple[float, float]:
-        ranks = [*map(rank, fit.rows), *(each.rank for each in calibration.findings(fit))]
+        ranks = [*map(rank, fit.rows), *(each.rank for each in found[id(fit)] if not each.expected)]
         return min(ranks, default=(2, 0))
 
     if names:
         return {id(fit) for result in results.values() for fit in result.fits if fit.fit in names}
-    candidates = [fit for result in results.values() for fit in _wholes(result)]
+    candidates = [fit for result in results.values() if not result.compare for fit in wholes(result)]
     return set(map(id, sorted(candidates, key=extremity)[:MOST_FITS]))
 
 
@@ -91,18 +92,18 @@ def _figures(
             len(names) > _MOST_BOUNDS
         )
         yield from album.blocks(Section("Ranges", ranges[:_MOST_BOUNDS], more), level, prefix)
-    wholes = _wholes(result)
+    fits = wholes(result)
     if len(result.fits) > 1 and any(row["p_value"] is not None for fit in result.fits for row in fit.rows):
         title = "Statistics of the folds" if is_folded(result) else "All fits"
         yield from album.blocks(
             Section(title, [("overview", partial(figures.overview, result))]), level, prefix
         )
-    if len(drawn) < len(wholes):
-        count = f"{len(drawn)} of {counted(len(wholes), 'fit')}"
+    if len(drawn) < len(fits):
+        count = f"{len(drawn)} of {counted(len(fits), 'fit')}"
         yield Paragraph(f"Figures are drawn for {count}. The report's --fit NAME chooses others.", aside=True)
     for fit in drawn:
-        named = len(wholes) > 1 or len(drawn) > 1 or fit is not wholes[0]
+        named = len(fits) > 1 or len(drawn) > 1 or fit is not fits[0]
         if named:
-            yield Heading(fit.fit or "A fit in memory", level)
+            yield Heading(fit.fit, level)
         for section in sections(result, fit):
             yield from album.blocks(section, level + named, f"{prefix} {PurePath(fit.fit).stem * named}")

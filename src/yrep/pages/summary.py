@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import count
+from pathlib import PurePath
 
 from yrep.checks.bounds import INCOMPATIBLE
 from yrep.errors import counted, listing
 from yrep.figures.comparisons import score_name
-from yrep.figures.folds import is_folded
-from yrep.figures.words import number, numbers, prose, shortened
-from yrep.pages import calibration, findings
+from yrep.figures.folds import is_folded, wholes
+from yrep.figures.subjects import Subject, variables_of
+from yrep.figures.words import number, numbers, prose, shortened, told_apart
+from yrep.pages import calibration, findings, predictors
 from yrep.pages.blocks import Block, Item, Items, Paragraph
-from yrep.results.extremes import EXTREME, rank
+from yrep.pages.findings import Finding
+from yrep.results.extremes import EXTREME, is_extreme, rank
 from yrep.results.result import FitResult, Result
 
 MOST_FINDINGS, MOST_CAUTIONS, _EACH_FIT, _MOST_TOTALS, _MOST_EXPECTED = 7, 8, 2, 4, 2
@@ -38,15 +41,10 @@ _LIMITS = {
 def title(results: Mapping[str, Result]) -> str:
     result, *others = results.values()
     if others:
-        return f"Predictive checks of {listing((shortened(name, 40) for name in results), 3)}"
-    names = [fit.fit for fit in result.fits]
-    if is_folded(result) or result.check == "compare":
-        names = names[-1:] if is_folded(result) else []
-    subject = (
-        counted(len(names), "fit")
-        if len(names) > 1
-        else shortened("".join(names).rstrip("/").rpartition("/")[2], 60)
-    )
+        return f"Predictive checks of {listing(told_apart(list(results), 40), 3)}"
+    fits = () if result.check == "compare" else wholes(result)
+    names = [PurePath(fit.fit).name for fit in fits]
+    subject = counted(len(names), "fit") if len(names) > 1 else shortened("".join(names), 60)
     return _CHECKS.get(result.check, "Predictive check") + (f" of {subject}" if subject else "")
 
 
@@ -64,18 +62,32 @@ def _source(name: str, results: Mapping[str, Result], fit: FitResult | None = No
     fits = results[name].fits
     is_whole = fit and fit is fits[-1] and is_folded(results[name])
     parts = [name] * (len(results) > 1) + ([fit.fit] if fit and len(fits) > 1 and not is_whole else [])
-    return ", ".join(shortened(each, 60) for each in parts)
+    return ", ".join(shortened(each, 200) for each in parts)
 
 
-def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
+def findings_by_fit(results: Mapping[str, Result]) -> dict[int, list[Finding]]:
+    """By the `id` of the fit."""
+    found = {
+        id(fit): list(findings.of_statistics(result, fit))
+        for result in results.values()
+        for fit in result.fits
+    }
+    checked = [(each, fit) for each in results.values() if each.check != "compare" for fit in wholes(each)]
+    outcomes = [(result, fit, variable) for result, fit in checked for variable in variables_of(fit)]
+    for result, fit, variable in outcomes:
+        subject = Subject(result, fit, variable)
+        found[id(fit)] += [*calibration.findings(subject), *predictors.findings(subject, len(outcomes))]
+    return found
+
+
+def standing_out(results: Mapping[str, Result], by_fit: Mapping[int, list[Finding]]) -> Iterator[Block]:
     found, expected = [], []
     for name, result in results.items():
         found += [(each, _source(name, results)) for each in findings.of_bounds(result)]
         for fit in result.fits:
             source = _source(name, results, fit)
-            own = [*findings.of_statistics(result, fit), *calibration.findings(fit)]
-            found += [(each, source) for each in own]
-            expected += [each.item(source) for each in calibration.expected(fit)]
+            found += [(each, source) for each in by_fit[id(fit)] if not each.expected]
+            expected += [each.item(source) for each in by_fit[id(fit)] if each.expected]
     found = sorted(dict.fromkeys(found), key=lambda each: each[0].rank)
     # One fit's many findings must not hide another's worst.
     turns = defaultdict[str, Iterator[int]](count)
@@ -92,13 +104,16 @@ def standing_out(results: Mapping[str, Result]) -> Iterator[Block]:
     if scores and len({row["fit"] for row in scores}) == len(results) == 1:
         totals = " ".join(map(_total, scores[:_MOST_TOTALS]))
         yield Paragraph(f"{totals} A score means little until it is compared with another model's.")
-    closing = [f"The tables have {len(found) - MOST_FINDINGS} more."] * (len(found) > MOST_FINDINGS)
+    more = len(found) - MOST_FINDINGS
+    closing = [f"The tables and figures have {more} more."] * (more > 0)
     if (n_fits := sum(bool(fit.statistics) for each in results.values() for fit in each.fits)) > 1 and found:
+        rows = [row for each in results.values() for row in each.pvalues if row["p_value"] is not None]
         closing.append(
-            f"Each fit's p-values are adjusted alone, and among {n_fits} some may be small by chance."
+            f"Each fit's p-values are adjusted alone, and among {n_fits} some may be small by chance: "
+            f"{sum(map(is_extreme, rows))} of {len(rows)} lie in the outer {EXTREME:.0%}."
         )
     if not found and any(fit.examples for each in results.values() for fit in each.fits):
-        closing.append("The figures can show what these numbers miss, such as a misfit along a predictor.")
+        closing.append("The figures can show what these numbers miss.")
     closing.append("A check can show where a model fails, and never that it is right.")
     closing += dict.fromkeys(_LIMITS[each.check] for each in results.values() if each.check in _LIMITS)
     yield Paragraph(" ".join(closing), aside=True)
@@ -162,7 +177,7 @@ def cautions(results: Mapping[str, Result]) -> Iterator[Block]:
             sources.setdefault(
                 f"missing values leave {counted(open_rows, 'record')} without a verdict", []
             ).append(_source(name, results))
-        for fit in result.fits[-1:] if is_folded(result) else result.fits:
+        for fit in wholes(result):
             for note in findings.cautions(fit):
                 sources.setdefault(shortened(note, 400), []).append(_source(name, results, fit))
     for note, names in sources.items():

@@ -1,19 +1,19 @@
 """The tables of a report: rounded, short enough to read, and with their notes beneath."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from yrep.checks.bounds import INCOMPATIBLE
-from yrep.figures.words import number, numbers, percent, prose, shortened, span, upper_tail
+from yrep.figures.words import number, numbers, percent, prose, shortened, span, told_apart, upper_tail
 from yrep.pages.blocks import Listing
 from yrep.pages.findings import EACH_END, Row, definition
 from yrep.results.extremes import EXTREME, is_extreme, rank
 from yrep.results.result import Result
 from yrep.results.table import Table
 
-_MOST_NOTES = 40
+_MOST_NOTES, _LONGEST_TEXT = 40, 60
 
 
 class Column(NamedTuple):
@@ -25,7 +25,7 @@ class Column(NamedTuple):
 
 
 def _label(name: str, if_varied: bool = False) -> Column:
-    return Column(name, lambda row: shortened(row[name] or "", 48), False, if_varied)
+    return Column(name, lambda row: row[name] or "", False, if_varied)
 
 
 def _number(name: str, title: str, digits: int = 3) -> Column:
@@ -83,19 +83,18 @@ def _listing(
         )
         return " ".join(f"[{each}]" for each in sorted(set(own)) if each <= _MOST_NOTES)
 
-    cells = {
-        each: [each.cell(row) for row in rows] for each in (*columns, Column("notes", references, False))
-    }
+    cells = {each: told_apart([each.cell(row) for row in rows], _LONGEST_TEXT) for each in columns}
+    cells[Column("notes", references, False)] = list(map(references, rows))
     shown = [
         each
         for each, texts in cells.items()
         if any(texts) and not (each.if_varied and len(set(table.column(each.title))) == 1)
     ]
-    named = max(i for i, each in enumerate(shown) if not i or not any(c.numeric for c in shown[: i + 1]))
+    n_labels = next((i for i, each in enumerate(shown) if each.numeric), len(shown))
     flags = [marked(row) for row in rows]
     body = [[cells[each][i] for each in shown] for i in range(len(rows))]
     for texts, flag in zip(body, flags, strict=True):
-        texts[named] += "*" * flag
+        texts[max((i for i in range(n_labels) if texts[i]), default=0)] += "*" * flag
     notes += [f"[{n}] {shortened(prose(note), 400)}" for note, n in footnotes.items() if n <= _MOST_NOTES]
     return Listing(
         caption, [each.title for each in shown], body, [each.numeric for each in shown], flags, notes
@@ -111,7 +110,7 @@ def _pvalues(result: Result, table: Table, most: int) -> Listing:
 
     def defined(row: Row) -> str:
         text = definition(result, row["statistic"])
-        return "" if text in (row["statistic"], f"{row['statistic']}(y)") else shortened(text, 60)
+        return "" if text in (row["statistic"], f"{row['statistic']}(y)") else text
 
     columns = [
         *(_label("fit", True), _label("variable", True), _label("statistic"), _label("group")),
@@ -125,7 +124,7 @@ def _pvalues(result: Result, table: Table, most: int) -> Listing:
         *(_number("p_adjusted", "two-sided, adjusted", 2), _number("p_calibrated", "calibrated", 2)),
         Column("definition", defined, False),
     ]
-    rows: list[Mapping[str, Any]] = list(table)
+    rows = list(table)
     legend = f"* The observed value is in the outer {EXTREME:.0%} of the replicates, {EACH_END}, before any adjustment."
     return _listing(
         "Statistics",

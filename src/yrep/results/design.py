@@ -109,10 +109,8 @@ def design_of(outcome: Outcome, scope: OutcomeScope | None, spec: Spec) -> Desig
 
 def joined(columns: Mapping[str, Array]) -> Array | None:
     """One label for each record from several columns."""
-    result = None
-    for values in columns.values():
-        result = values if result is None else labels.as_text(result) + "/" + labels.as_text(values)
-    return result
+    arrays = list(columns.values())
+    return labels.joined(arrays) if len(arrays) > 1 else next(iter(arrays), None)
 
 
 def _type(outcome: Outcome, spec: Spec) -> str:
@@ -157,12 +155,17 @@ def _likely_predictors(
         values = None if columns.is_observed(name) else _column(outcome, name)
         if values is None or _repeats_outcome(values, outcome):
             continue
-        n_levels = len(np.unique(values[:1000])) if values.dtype.kind == "U" else _up_to_three(values)
+        n_levels = _n_labels(values) if values.dtype.kind == "U" else _up_to_three(values)
         if n_levels == 2:
             binary.append((name, values))
         elif 2 < n_levels <= MOST_LEVELS and (values.dtype.kind != "U" or n_levels < len(values)):
             yield name, values
     yield from binary
+
+
+def _n_labels(values: Array) -> int:
+    """In the first rows and in rows throughout, since a file may be sorted by them, or cycle through them."""
+    return len(np.unique(np.r_[values[:1000], values[:: 1 + len(values) // 1000]]))
 
 
 def _up_to_three(values: Array) -> int:

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 from yrep.results.result import FitResult, Result
@@ -53,9 +52,7 @@ def account_of(result: Result) -> dict[str, Any]:
 
 
 def _entry(fit: FitResult) -> dict[str, Any]:
-    convergence = asdict(fit.convergence) if fit.convergence else None
-    if convergence and convergence["r_hat"] == float("inf"):
-        convergence["r_hat"] = "inf"
+    convergence = fit.convergence.as_json() if fit.convergence else None
     entry = {"fit": fit.fit, "reference": fit.reference, "n_rep": len(fit.chains), "records": fit.n_records}
     return entry | {**fit.account, "convergence": convergence, "notes": fit.notes}
 

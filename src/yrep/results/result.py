@@ -79,6 +79,11 @@ class FitResult:
     def rows(self) -> list[Row]:
         return [row for statistic in self.statistics for row in statistic.rows]
 
+    @property
+    def k_limit(self) -> float:
+        """The Pareto k above which its leave-one-out estimates are unreliable."""
+        return float(min((each["k_threshold"] for each in self.account.get("loo", {}).values()), default=0.7))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Mapping[str, Any]):

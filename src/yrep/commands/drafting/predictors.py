@@ -8,9 +8,9 @@ from itertools import product
 
 import numpy as np
 
-from yrep.commands.drafting.trial import first_draw
 from yrep.commands.drafting.writing import Names, is_writable, quoted
 from yrep.errors import YrepError
+from yrep.inputs.decoding import decode
 from yrep.inputs.finding import Finder
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
@@ -52,6 +52,11 @@ class Reading:
             self.uses | other.uses,
             self.effects + other.effects,
         )
+
+
+def _first_draw(variable: Variable) -> Array:
+    box = tuple(slice(0, 1 if i in variable.draw_dims else n) for i, n in enumerate(variable.store.shape))
+    return decode(variable.store.read(box), variable.attrs).astype(float).ravel()
 
 
 class Inventory:
@@ -101,10 +106,10 @@ class Inventory:
         standard = [name for name, v in self.saved.items() if v.axes and _STANDARD.search(name)]
         if not standard:
             return
-        scalars = {name: first_draw(self.saved[name]) for name in self.scalars[:_MOST_SEARCHED]}
+        scalars = {name: _first_draw(self.saved[name]) for name in self.scalars[:_MOST_SEARCHED]}
         for z, (name, effect) in product(standard, self.saved.items()):
             if name != z and effect.store.shape == self.saved[z].store.shape and effect.width > 1:
-                values, noise = first_draw(effect), first_draw(self.saved[z])
+                values, noise = _first_draw(effect), _first_draw(self.saved[z])
                 for scale, location in product(scalars, ["", *scalars]):
                     if np.allclose(values, scalars.get(location, 0) + scalars[scale] * noise, 1e-4, 1e-6):
                         yield name, (location, scale, z)

@@ -37,6 +37,7 @@ class Verifier:
         self.setting, self.model, self.fit = setting, setting.model, fit
         self.probe = Probe(setting, supply)
         self.notes: list[str] = []
+        self._up_to_constants: list[str] = []
 
     def run(self) -> dict[str, object]:
         """The lines that were verified, and the others with the reason."""
@@ -55,6 +56,7 @@ class Verifier:
                 self.notes.append(f"the model of {name} is unverified: {reasons[name]}")
         return {
             "verified": [line.text for name, line in lines.items() if not reasons[name]],
+            "up_to_constants": self._up_to_constants,
             "unverified": [
                 {"line": line.text, "where": line.where, "reason": reasons[name]}
                 for name, line in lines.items()
@@ -133,6 +135,7 @@ class Verifier:
             )
             # Where the draws hardly differ, a constant for each record would excuse any model.
             telling = wrong(np.zeros(stored.shape)).any()
+            self._up_to_constants += [line.name] * bool(telling and not exactly)
             return "" if exactly or telling else "it agrees only up to constants, and the draws hardly differ"
         # Without the density of the record a difference proves nothing, and this raises the reason.
         self.probe.values(
