@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -132,7 +133,6 @@ def _normal_scores(ordered: Floats) -> Floats:
 def _scores_of_ranks(n: int) -> Floats:
     """Of the ranks 1, 1.5, 2 and so on."""
     from statistics import NormalDist
-from typing import Any
 
     shares = (np.arange(2, 2 * n + 1) / 2 - 3 / 8) / (n + 1 / 4)
     return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))
