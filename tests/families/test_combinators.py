@@ -176,3 +176,27 @@ def test_a_problem_is_reported_once_and_gives_nan(make, parameter, rng):
     assert_array_equal(problem.bad, [False, True])
     for values in ours.sample(rng, (2,)), ours.cdf(1), ours.ppf(0.5), ours.mean():
         assert_array_equal(np.isnan(values), [False, True])
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(0.5, 3), (0, 0.01), (2, np.inf), (30, 31), (1, 1.001)])
+@pytest.mark.parametrize(
+    ("family", "reference"),
+    [
+        (("lognormal", 0.3, 0.8), stats.lognorm(0.8, 0, np.exp(0.3))),
+        (("gamma", 2.5, 0.5), stats.gamma(2.5, 0, 2)),
+        (("exponential", 0.5), stats.expon(0, 2)),
+        (("student_t", 5, 1, 2), stats.t(5, 1, 2)),
+        (("half_student_t", 5, 2), stats.t(5, 0, 2)),
+    ],
+)
+def test_truncated_moments_in_closed_form_agree_with_quadrature(family, reference, lower, upper):
+    def integral(function):
+        return integrate.quad(lambda x: function(x) * reference.pdf(x), lower, upper, epsabs=0, epsrel=1e-10)[
+            0
+        ]
+
+    mass = integral(np.ones_like)
+    mean = integral(float) / mass
+    ours = Truncated(law(*family), lower, upper)
+    expected = [mean, integral(lambda x: (x - mean) ** 2) / mass]
+    np.testing.assert_allclose([ours.mean(), ours.variance()], expected, rtol=1e-7)

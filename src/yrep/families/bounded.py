@@ -1,6 +1,7 @@
 """Continuous families on an interval."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -124,11 +125,14 @@ class VonMises(Distribution):
                 angle = near + half * (1 + node)
                 yield peak + side * angle, log_half + np.log(weight) - self._drop(angle)
 
+    def _log_masses(self, x: Floats, upper: bool) -> Iterator[Floats]:
+        return (log_mass for _, log_mass in self._nodes(*((x, np.pi) if upper else (-np.pi, x))))
+
+    def _tail(self, x: Floats, upper: bool) -> Any:
+        return sum(map(np.exp, self._log_masses(x, upper)))
+
     def _log_tail(self, x: Floats, upper: bool) -> Any:
-        total: Any = -np.inf
-        for _, log_mass in self._nodes(*((x, np.pi) if upper else (-np.pi, x))):
-            total = np.logaddexp(total, log_mass)
-        return total
+        return reduce(np.logaddexp, self._log_masses(x, upper))
 
     def moments_within(self, lower: Any, upper: Any, log_mass: Any) -> Moments:
         mean = sum(x * np.exp(log - log_mass) for x, log in self._nodes(lower, upper))

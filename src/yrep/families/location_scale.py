@@ -146,6 +146,14 @@ class StudentT(LocationScale):
         variance = np.where(nu > 2, nu / (nu - 2), np.where(nu > 1, np.inf, np.nan))
         return np.where(nu > 1, 0.0, np.nan), variance
 
+    def moments_within(self, lower: Floats, upper: Floats, log_mass: Floats) -> Moments:
+        """(nu + z^2) f(z) has the derivative (1 - nu) z f(z)."""
+        nu, a, b = self.nu, self._z(lower), self._z(upper)
+        at_a, at_b = (times(np.exp(self._standard_logpdf(z) - log_mass), nu + z * z) for z in (a, b))
+        shift, square = (at_a - at_b) / (nu - 1), (nu + times(at_a, a) - times(at_b, b)) / (nu - 2)
+        reliable = (nu > 2.1) & (square - shift**2 > 1e-3 * np.maximum(1, square)) & (log_mass > -100)
+        return self.mu + self.sigma * shift, np.where(reliable, (square - shift**2) * self.sigma**2, np.nan)
+
 
 class Cauchy(LocationScale):
     def _standard_draw(self, rng: np.random.Generator, shape: Shape) -> Any:

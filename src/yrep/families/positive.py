@@ -1,5 +1,6 @@
 """Continuous families on a half line."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from yrep.families.incomplete import gamma_tail, log_gamma_tail
 from yrep.families.location_scale import LocationScale, Normal, StudentT
 from yrep.families.numerics import LOG_2, log_complement, log_gamma, log_poisson, special, times
 from yrep.families.selection import overridden, patched
+from yrep.families.truncation import log_span
 from yrep.language.arrays import Floats
 
 _ZERO = np.zeros(())
@@ -17,6 +19,17 @@ _ZERO = np.zeros(())
 class Positive(Distribution):
     def support(self) -> Support:
         return 0.0, np.inf
+
+
+def _moments_within(
+    biased: Callable[[int], tuple[Floats, Distribution]], lower: Floats, upper: Floats, log_mass: Floats
+) -> Moments:
+    """`biased(k)` gives log E[X^k], and the law whose density is in proportion to x^k times that of X."""
+    logs = [(log_moment, log_span(law, lower, upper)) for log_moment, law in map(biased, (1, 2))]
+    mean, square = (np.exp(log_moment + log_share - log_mass) for log_moment, log_share in logs)
+    variance = square - mean**2
+    # In a narrow or remote interval, the terms cancel.
+    return mean, np.where((variance > 1e-3 * square) & (logs[1][1] > -100), variance, np.nan)
 
 
 def _extremes(scale: Floats) -> Floats | None:
@@ -64,6 +77,9 @@ class Half(Positive):
             mean = mean * self.full.nu / (self.full.nu - 1)
         return overridden(mean, np.isnan(self.full.mean()), np.inf), self.full.variance() - mean**2
 
+    def moments_within(self, lower: Floats, upper: Floats, log_mass: Floats) -> Moments:
+        return self.full.moments_within(lower, upper, log_mass - LOG_2)
+
 
 class LogNormal(Positive):
     fields = ("log",)
@@ -91,6 +107,14 @@ class LogNormal(Positive):
     def _moments(self) -> Moments:
         mean = np.exp(self.log.mu + self.log.sigma**2 / 2)
         return mean, mean**2 * np.expm1(self.log.sigma**2)
+
+    def moments_within(self, lower: Floats, upper: Floats, log_mass: Floats) -> Moments:
+        mu, sigma = self.log.mu, self.log.sigma
+
+        def biased(k: int) -> tuple[Floats, Distribution]:
+            return k * mu + (k * sigma) ** 2 / 2, LogNormal(Normal(mu + k * sigma**2, sigma))
+
+        return _moments_within(biased, lower, upper, log_mass)
 
 
 class ByHazard(Positive):
@@ -130,6 +154,9 @@ class Exponential(ByHazard):
 
     def _moments(self) -> Moments:
         return self.scale, self.scale**2
+
+    def moments_within(self, lower: Floats, upper: Floats, log_mass: Floats) -> Moments:
+        return Gamma(np.ones(()), self.scale).moments_within(lower, upper, log_mass)
 
 
 class Weibull(ByHazard):
@@ -230,6 +257,13 @@ class Gamma(Positive):
 
     def _moments(self) -> Moments:
         return self.shape * self.scale, self.shape * self.scale**2
+
+    def moments_within(self, lower: Floats, upper: Floats, log_mass: Floats) -> Moments:
+        def biased(k: int) -> tuple[Floats, Distribution]:
+            log_moment = sum(np.log((self.shape + i) * self.scale) for i in range(k))
+            return np.asarray(log_moment), Gamma(self.shape + k, self.scale)
+
+        return _moments_within(biased, lower, upper, log_mass)
 
 
 class InverseGamma(Positive):
