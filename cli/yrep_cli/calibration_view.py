@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yrep.checks.pointwise import numbers, sections
+from yrep.checks.tabular import numbers, sections
 from yrep.errors import counted
 from yrep.language.arrays import Floats
 from yrep.results.result import Result

@@ -8,7 +8,7 @@ from models import bare_fit, near
 from yrep.checks.binomial_tails import tails
 from yrep.checks.calibration import Slices, coverage, uniformity
 from yrep.checks.ensemble import Ensemble
-from yrep.checks.pointwise import numbers
+from yrep.checks.tabular import numbers
 
 N = 1500
 

@@ -13,8 +13,8 @@ def test_the_standard_error_follows_the_unit():
     values = RNG.normal(size=12)
     close(standard_error(values, range(12), "observation"), np.sqrt(12) * values.std(ddof=1))
     by_group = values.reshape(4, 3).sum(axis=0)
-    close(standard_error(values, list("abc") * 4, "group"), np.sqrt(3) * by_group.std(ddof=1))
-    assert standard_error(values, ["a"] * 12, "group") is None
+    close(standard_error(values, [7, 2, 3] * 4, "group"), np.sqrt(3) * by_group.std(ddof=1))
+    assert standard_error(values, [3] * 12, "group") is None
     assert standard_error(np.ones(5), range(5), "future") == 0
     close(
         standard_error(1e200 * values, range(12), "future"),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from yrep.checks.binomial_tails import tails
-from yrep.checks.pointwise import Tabular, codes, numbers, sections
+from yrep.checks.tabular import Tabular, codes, numbers, sections
 from yrep.errors import counted
 from yrep.language.arrays import Floats, Ints
 
@@ -93,6 +93,8 @@ def calibration_rows(
     """Of one fit. Records that share a label in the column `units` may depend on each other in any way.
     `notes` is by variable. With `shared`, some records have the same replicates, and no test holds."""
     pits, labels = numbers(pointwise, "pit"), pointwise.column(units)
+    if np.isnan(pits).all():
+        return []
     of_unit, values = codes(labels)[1], numbers(pointwise, "observed")
     correlations = np.nan_to_num(numbers(pointwise, "unit_correlation"))
     # Each fold trains on the others' records, so over several folds the errors of their fits cancel.

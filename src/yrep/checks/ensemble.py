@@ -93,7 +93,7 @@ class Ensemble:
     def _count(self, ordered: Floats, compare: np.ufunc, limits: Floats | float) -> Ints:
         """How many of each row's values pass a comparison with its limit: a bisection of all rows at once."""
         values, starts, left = ordered.ravel(), self.size * self._rows, self.size
-        places = starts.copy()
+        places = starts + np.zeros(np.shape(limits), np.intp)
         while left > 1:
             half = left // 2
             places += half * compare(values.take(places + (half - 1)), limits)
@@ -108,7 +108,7 @@ class Ensemble:
         return np.where(count == 0, 0, np.where(count == self.size, 1, mass))
 
     def around(self, values: Floats) -> tuple[Floats, Floats]:
-        """P(X < value) and P(X <= value)."""
+        """P(X < value) and P(X <= value). `values` has the records on its last axis."""
         below, up_to = (self._count(self.sorted, compare, values) for compare in (np.less, np.less_equal))
         return self._mass(below), self._mass(up_to)
 

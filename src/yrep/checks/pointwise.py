@@ -1,15 +1,14 @@
 """The rows of pointwise.csv: each record beside its predictive distribution."""
 
 import zlib
-from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from yrep.checks.ensemble import Ensemble
 from yrep.checks.predictions import Predictions
-from yrep.inputs.by_record import map_records
-from yrep.language.arrays import Floats, Ints, Mask
+from yrep.inputs.by_record import map_records, span
+from yrep.language.arrays import Floats
 
 POINTWISE_COLUMNS = {
     "fit": "The path as it was given.",
@@ -25,35 +24,6 @@ POINTWISE_COLUMNS = {
     "pareto_k": "Under `loo`, the shape of the tail of the record's importance weights.",
 }
 _QUANTILES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
-
-
-class Tabular(Protocol):
-    """A table of results."""
-
-    @property
-    def columns(self) -> list[str]: ...
-
-    def column(self, name: str) -> list[Any]: ...
-
-
-def numbers(table: Tabular, name: str) -> Floats:
-    """A column with NaN for its empty cells."""
-    return np.array(table.column(name), float)
-
-
-def codes(cells: list[Any]) -> tuple[list[Any], Ints]:
-    """The distinct cells in order of first appearance, and the position of each cell among them."""
-    positions = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
-    return list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
-
-
-def sections(table: Tabular) -> Iterator[tuple[str, str, Mask]]:
-    """The rows of each variable and scope."""
-    (variables, by_variable), (scopes, by_scope) = (codes(table.column(n)) for n in ("variable", "scope"))
-    for i, variable in enumerate(variables):
-        for j, scope in enumerate(scopes):
-            if (rows := (by_variable == i) & (by_scope == j)).any():
-                yield variable, scope, rows
 
 
 class Summaries:
@@ -90,10 +60,6 @@ class Summaries:
             filled = {"pit": filled["pit"]}
         known = {"variable": predictions.variable, "scope": "pointwise", "id": predictions.ids}
         return dict.fromkeys(POINTWISE_COLUMNS) | known | {"observed": predictions.observed} | filled
-
-
-def span(records: range) -> slice:
-    return slice(records.start, records.stop)
 
 
 def summarised(predictions: Predictions, seed: int, jobs: int | None) -> Summaries:

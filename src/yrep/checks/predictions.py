@@ -110,7 +110,8 @@ def record_ids(columns: Columns, spec: Spec) -> Array:
     elif not all(part.numbered for part in records.parts):
         parts = [part.coordinate[records.positions(i)] for i, part in enumerate(records.parts)]
     else:
-        parts = [np.arange(records.size)]
+        # NumPy would leave room for 21 digits.
+        return np.arange(records.size).astype(f"U{len(str(records.size))}")
     return labels.joined(parts)
 
 

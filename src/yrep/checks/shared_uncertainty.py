@@ -1,6 +1,7 @@
 """How strongly the PITs of separate units move together, because one uncertain fit forecasts them all."""
 
 import threading
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from yrep.language.arrays import Array, Floats, Mask
 _DRAWS = 1000
 # Shares are counted in these parts: sums of integers do not depend on the order of the threads.
 _PARTS = 64
+_LEVELS = (0.1, 0.5, 0.9)
 
 
 class SharedUncertainty:
@@ -30,11 +32,19 @@ class SharedUncertainty:
         chosen = self._chosen[at]
         if not chosen.any():
             return
-        draws = ensemble.draws[chosen, :: self._stride]
-        low, middle, high = (_below(ensemble, chosen, draws, level) for level in (0.1, 0.5, 0.9))
-        # About their means, which are the levels themselves.
-        centred = np.array([middle - _PARTS // 2, high - low - round(0.8 * _PARTS)])
-        totals, squares = centred.sum(axis=1), np.square(centred).sum(axis=(1, 2))
+        quantiles = np.array([ensemble.quantile(level) for level in _LEVELS])
+        under, up_to = ensemble.around(quantiles)
+        # The chance that a draw which ties with the quantile has its PIT below the level.
+        ties = np.divide(
+            np.array(_LEVELS)[:, None] - under, up_to - under, out=np.zeros(under.shape), where=up_to > under
+        )
+        parts = np.rint(_PARTS * ties.clip(0, 1)).astype(np.int8)
+        draws = np.ascontiguousarray(ensemble.draws[slice(None) if chosen.all() else chosen, :: self._stride])
+        low, middle, high = map(partial(_below, draws), quantiles[:, chosen, None], parts[:, chosen, None])
+        # About their means, which are the levels themselves. In single precision these sums are still exact.
+        centred = np.array([middle - _PARTS // 2, high - low - round(0.8 * _PARTS)], np.float32)
+        totals = centred.sum(axis=1).astype(np.int64)
+        squares = np.vecdot(centred, centred).sum(axis=1, dtype=np.int64)
         with self._lock:
             self._totals += totals
             self._squares += squares
@@ -48,10 +58,9 @@ class SharedUncertainty:
         return float(np.clip((covariance / [0.5 * 0.5, 0.8 * 0.2]).max(), 0, 1))
 
 
-def _below(ensemble: Ensemble, chosen: Mask, draws: Floats, level: float) -> Array:
-    """The chance, in parts, that each draw's PIT is below the level. It is a fraction for ties at the quantile."""
-    quantile = ensemble.quantile(level)
-    under, up_to = ensemble.around(quantile)
-    tie = np.nan_to_num(np.clip((level - under) / (up_to - under), 0, 1))
-    quantile, parts = quantile[chosen, None], np.rint(_PARTS * tie[chosen, None]).astype(np.int16)
-    return np.asarray((draws < quantile) * np.int16(_PARTS) + (draws == quantile) * parts)
+def _below(draws: Floats, quantile: Floats, of_ties: Array) -> Array:
+    """The chance, in parts, that each draw's PIT is below the level of its record's quantile."""
+    parts = (draws < quantile).view(np.int8) * np.int8(_PARTS)
+    if of_ties.any():
+        parts += (draws == quantile).view(np.int8) * of_ties
+    return parts

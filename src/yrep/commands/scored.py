@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from yrep.checks.calibration import CALIBRATION_COLUMNS, calibration_rows
-from yrep.checks.pointwise import numbers
+from yrep.checks.tabular import numbers, sections
 from yrep.errors import counted
 from yrep.results.table import Table
 from yrep.scoring.evaluation import Evaluation
@@ -41,11 +43,10 @@ def scored_tables(
     scores = score_rows(pointwise, unit, mcse, cautions, k_limit)
 
     remarks = {each.variable: list(notes) for each in evaluations}
-    unreliable = (numbers(pointwise, "pareto_k") > k_limit).tolist()
-    for variable, own in remarks.items():
-        rows = zip(pointwise.column("variable"), pointwise.column("pit"), unreliable, strict=True)
-        if n := sum(high and name == variable and pit is not None for name, pit, high in rows):
-            own.append(
+    unreliable = (numbers(pointwise, "pareto_k") > k_limit) & ~np.isnan(numbers(pointwise, "pit"))
+    for variable, _, rows in sections(pointwise) if unreliable.any() else ():
+        if n := int((unreliable & rows).sum()):
+            remarks[variable].append(
                 f"Pareto k is above {k_limit:.2g} for {counted(n, 'record')}, whose PITs are unreliable"
             )
     # All the times that are forecast from one origin share its errors.

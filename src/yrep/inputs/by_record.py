@@ -31,6 +31,10 @@ _TILE_DRAWS = 256
 _SLAB_VALUES, _SLABS_ALIVE = 1 << 20, 4
 
 
+def span(records: range) -> slice:
+    return slice(records.start, records.stop)
+
+
 class ByRecord:
     """A source of `n_records` by `n_draws` values. A record here is one value of a draw, in C order."""
 

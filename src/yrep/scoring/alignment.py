@@ -6,12 +6,11 @@ from itertools import count
 
 import numpy as np
 
-from yrep.checks.pointwise import codes
+from yrep.checks.tabular import codes
 from yrep.errors import YrepError, counted, listing
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.rounding import TIE
 from yrep.scoring.candidates import Candidate, differing, require_same
-from yrep.scoring.scores import SCORES
 
 _SINGLE = float(np.finfo(np.float32).eps)
 # What exp() makes of the rounding of a logarithm of up to 32.
@@ -22,18 +21,10 @@ _NOUNS = {"pointwise": "record", "joint": "block"}
 
 def rows_of(candidate: Candidate, variable: str, scope: str) -> Ints:
     """Those that hold a value or a score; all of them if none does."""
-    filled = [~np.isnan(candidate.numbers(name)) for name in ("observed", *scores_of(candidate))]
-    section = (candidate.texts("variable") == variable) & (candidate.texts("scope") == scope)
+    filled = [~np.isnan(candidate.numbers(name)) for name in ("observed", *candidate.score_names)]
+    section = candidate.section(variable, scope)
     holding = section & np.logical_or.reduce(filled)
     return np.flatnonzero(holding if holding.any() else section)
-
-
-def scores_of(candidate: Candidate) -> list[str]:
-    return [name for name in SCORES if name in candidate.pointwise.columns]
-
-
-def variables_of(candidate: Candidate) -> list[str]:
-    return list(dict.fromkeys(candidate.texts("variable")))
 
 
 class Alignment:
@@ -50,7 +41,8 @@ class Alignment:
             self._check_values(own, ours, theirs)
             # Other folds make other blocks, and are the cause to name.
             self._check_column("fold", "fold")
-            units = self._paired_units(own)
+            records = own
+            self._check_units(records)
             own, found = rows_of(first, ours, "joint"), rows_of(other, theirs, "joint")
             if own.size and found.size:
                 # Blocks that are the withheld units are known by their records, whatever their labels.
@@ -58,15 +50,18 @@ class Alignment:
                     (each.texts("id")[at] == each.texts("unit")[at]).all()
                     for each, at in ((first, own), (other, found))
                 )
-                if not (are_units and units):
+                if not are_units:
                     require_same("joint", "the block that is scored jointly", first, other)
-                self._match(own, found, units if are_units else {}, "joint")
+                units = zip(
+                    first.texts("unit")[records], other.texts("unit")[self.rows[records]], strict=True
+                )
+                self._match(own, found, dict(units) if are_units else {}, "joint")
         for column, what in (("origin", "forecast origin"), ("step", "step ahead")):
             self._check_column(column, what)
 
     def _paired_variables(self) -> dict[str, str]:
         """By name; then by their values, since one model's y can be another's log_y under `scale`."""
-        ours, theirs = (variables_of(each) for each in self._pair)
+        ours, theirs = (each.variables for each in self._pair)
         if len(ours) != len(theirs):
             remedy = "Score the same records in each, with `observed:` in the spec."
             raise differing("the outcomes differ", *self._pair, (listing(ours), listing(theirs)), remedy)
@@ -88,9 +83,10 @@ class Alignment:
     def _match(self, own: Ints, found: Ints, renamed: Mapping[str, str], scope: str) -> None:
         first, other = self._pair
         ours, theirs = first.texts("id")[own].tolist(), other.texts("id")[found].tolist()
-        wanted = _keys([renamed.get(label, label) for label in ours])
-        held = dict(zip(_keys(theirs), found.tolist(), strict=True))
-        rows = np.array([held.get(key, -1) for key in wanted], np.intp)
+        wanted, rows = [renamed.get(label, label) for label in ours] if renamed else ours, found
+        if wanted != theirs:
+            held = dict(zip(_keys(theirs), found.tolist(), strict=True))
+            rows = np.array([held.get(key, -1) for key in _keys(wanted)], np.intp)
         if len(own) == len(found) and (rows >= 0).all():
             self.rows[own] = rows
         elif scope == "pointwise" and self._pair_by_position(own, found):
@@ -154,19 +150,20 @@ class Alignment:
                 else "Score the same data. For a model of a transformed outcome, set `scale:`, as in exp(y).",
             )
 
-    def _paired_units(self, own: Ints) -> dict[str, str]:
-        """The other's label for each unit. Labels may differ, as long as they group the records alike."""
-        ours, theirs = (
-            self._first.texts("unit")[own].tolist(),
-            self._other.texts("unit")[self.rows[own]].tolist(),
-        )
-        if (bad := np.flatnonzero(codes(ours)[1] != codes(theirs)[1])).size:
+    def _check_units(self, own: Ints) -> None:
+        """Labels may differ, as long as they group the records alike."""
+        first, other = self._pair
+        ours, theirs = first.texts("unit")[own].tolist(), other.texts("unit")[self.rows[own]].tolist()
+        if ours != theirs and (bad := np.flatnonzero(codes(ours)[1] != codes(theirs)[1])).size:
             at = int(bad[0])
-            what = f"the withheld units group the records differently; record {self._first.texts('id')[own[at]]} is in"
-            raise differing(what, *self._pair, (ours[at], theirs[at]), "Withhold by the same column.")
-        return dict(zip(ours, theirs, strict=True))
+            what = (
+                f"the withheld units group the records differently; record {first.texts('id')[own[at]]} is in"
+            )
+            raise differing(what, first, other, (ours[at], theirs[at]), "Withhold by the same column.")
 
     def _check_column(self, column: str, what: str) -> None:
+        if not any(column in each.pointwise.columns for each in self._pair):
+            return
         own = np.flatnonzero(self.rows >= 0)
         ours, theirs = self._first.texts(column)[own], self._other.texts(column)[self.rows[own]]
         # A fit that does not hold its training times has no origin.

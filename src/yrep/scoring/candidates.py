@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from yrep.checks.pointwise import Tabular, numbers
+from yrep.checks.tabular import Tabular, codes, numbers, sections
 from yrep.errors import YrepError
-from yrep.language.arrays import Array, Floats
+from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.scoring.scores import SCORES
 
 _LOG_SCORES = {
     "density": "log densities",
@@ -32,7 +34,12 @@ class Candidate:
     k_limit: float = 0.7
     _read: dict[str, Array] = field(default_factory=dict)
 
-    @property
+    @cached_property
+    def units(self) -> Ints:
+        """The code of each row's unit."""
+        return codes(self.pointwise.column("unit"))[1]
+
+    @cached_property
     def pareto_k(self) -> Floats:
         return np.fmax(self.numbers("pareto_k"), self.numbers("pareto_k_together"))
 
@@ -41,9 +48,24 @@ class Candidate:
             self._read[column] = numbers(self.pointwise, column)
         return self._read[column]
 
+    def section(self, variable: str, scope: str) -> Mask:
+        return self._sections.get((variable, scope), np.zeros(len(self.units), bool))
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(variable for variable, _ in self._sections))
+
+    @cached_property
+    def _sections(self) -> dict[tuple[str, str], Mask]:
+        return {(variable, scope): rows for variable, scope, rows in sections(self.pointwise)}
+
+    @property
+    def score_names(self) -> list[str]:
+        return [name for name in SCORES if name in self.pointwise.columns]
+
     def texts(self, column: str) -> Array:
         if column not in self._read:
-            self._read[column] = np.array([str(cell or "") for cell in self.pointwise.column(column)], object)
+            self._read[column] = np.array([cell or "" for cell in self.pointwise.column(column)], object)
         return self._read[column]
 
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from yrep.checks.pointwise import codes
 from yrep.errors import YrepError, counted, listing
 from yrep.language.arrays import Floats, Ints, Mask
-from yrep.scoring.alignment import Alignment, scores_of, variables_of
+from yrep.scoring.alignment import Alignment
 from yrep.scoring.candidates import (
     Candidate,
     check_brier_scores,
@@ -65,7 +64,7 @@ class Comparison:
         self._notes += [note for each in alignments for note in each.notes]
         self._rows = [np.arange(len(first.texts("id"))), *(each.rows for each in alignments)]
         self._variables = [
-            {name: name for name in variables_of(first)},
+            {name: name for name in first.variables},
             *(each.variables for each in alignments),
         ]
         self.rows: list[dict[str, Any]] = []
@@ -73,7 +72,7 @@ class Comparison:
         self._differences: dict[str, Floats] = {}
         self._used = np.zeros(len(self._rows[0]), bool)
         with np.errstate(invalid="ignore", over="ignore"):
-            for score in (name for name in SCORES if any(name in scores_of(each) for each in candidates)):
+            for score in (name for name in SCORES if any(name in each.score_names for each in candidates)):
                 values = (
                     self._together() if score == "log" and self._leaves_together else self._aligned(score)
                 )
@@ -81,7 +80,7 @@ class Comparison:
                     if (shared := self._shared(score, scope, values)).any():
                         self._compare(score, scope, values[:, shared], np.flatnonzero(shared))
         if not self.rows:
-            held = (f"{each.name} has {listing(scores_of(each))}" for each in candidates)
+            held = (f"{each.name} has {listing(each.score_names)}" for each in candidates)
             remedy = "Give each spec the same `scores:` and `joint:` under `heldout:`."
             raise YrepError(f"the results share no score in any scope: {'; '.join(held)}", remedy)
 
@@ -95,11 +94,9 @@ class Comparison:
         rows that is scored. A candidate may hold it in any row, even that of an outcome which is missing."""
         result = np.where(np.isnan(self._aligned("log")), np.nan, 0)
         scored = np.flatnonzero(~np.isnan(result[0]))
-        leading = scored[
-            np.unique(codes(self._first.texts("unit")[scored].tolist())[1], return_index=True)[1]
-        ]
+        leading = scored[np.unique(self._first.units[scored], return_index=True)[1]]
         for own, each, rows in zip(result, self._candidates, self._rows, strict=True):
-            units, values = codes(each.texts("unit").tolist())[1], each.numbers(TOGETHER)
+            units, values = each.units, each.numbers(TOGETHER)
             own[leading] += np.bincount(units, np.where(np.isnan(values), 0, values))[units[rows[leading]]]
         return result
 
@@ -107,9 +104,7 @@ class Comparison:
         """The rows of the outcomes that every candidate has this score of."""
         first, shared = self._first, np.zeros(values.shape[1], bool)
         for variable in self._variables[0]:
-            scored = (
-                ~np.isnan(values) & (first.texts("variable") == variable) & (first.texts("scope") == scope)
-            )
+            scored = ~np.isnan(values) & first.section(variable, scope)
             if not scored.any(axis=1).all():
                 if any(self._totals(i, score, scope, [variable]) for i in range(len(values))):
                     self.not_compared.append(f"{score} ({scope}) of {variable}")
@@ -128,19 +123,19 @@ class Comparison:
         """The `mcse` and the `note` of a candidate's own totals."""
         names = {self._variables[i][variable] for variable in variables}
         if score == "log" and self._leaves_together:
-            names = {"/".join(variables_of(self._candidates[i]))}
+            names = {"/".join(self._candidates[i].variables)}
         columns = map(self._candidates[i].scores.column, ("score", "scope", "variable", "mcse", "note"))
         rows = zip(*columns, strict=True)
         return [(mcse, note) for *key, name, mcse, note in rows if key == [score, scope] and name in names]
 
     def _compare(self, score: str, scope: str, values: Floats, at: Ints) -> None:
         candidates, first = self._candidates, self._first
-        variables, units = list(dict.fromkeys(first.texts("variable")[at])), first.texts("unit")[at].tolist()
+        variables, units = list(dict.fromkeys(first.texts("variable")[at])), first.units[at]
         common = [*self._notes, *self._conventions(score, variables)]
         values = _without_rounding(values)
         totals = values.sum(axis=1)
         order = np.argsort(-totals if SCORES[score].better == "higher" else totals, kind="stable").tolist()
-        best, n_units = order[0], len(set(units))
+        best, n_units = order[0], len(np.unique(units))
         differences = values - values[best]
         self._differences.setdefault(score, np.full((len(candidates), len(self._used)), np.nan))[:, at] = (
             differences
@@ -207,7 +202,7 @@ class Comparison:
             if score == "brier":
                 check_brier_scores(named)
             elif score == "log":
-                observed = self._aligned("observed")[:, self._first.texts("variable") == variable]
+                observed = self._aligned("observed")[:, self._first.section(variable, "pointwise")]
                 notes += check_log_scores(named, observed)
         return notes
 
@@ -225,16 +220,11 @@ class Comparison:
 def _without_rounding(values: Floats) -> Floats:
     """One model written in two ways, as on two scales, ties with itself."""
     values = values.copy()
+    slack = _ROUNDING * np.median(np.abs(np.nan_to_num(values, posinf=0, neginf=0)), axis=1)
     for i, each in enumerate(values):
-        same = (
-            other for other in values[:i] if np.allclose(each, other, _ROUNDING, _ROUNDING * _typical(other))
-        )
+        same = (values[j] for j in range(i) if np.allclose(each, values[j], _ROUNDING, slack[j]))
         values[i] = next(same, each)
     return values
-
-
-def _typical(values: Floats) -> float:
-    return float(np.median(np.abs(np.nan_to_num(values, posinf=0, neginf=0))))
 
 
 def _p_worse(diff: float, error: float | None) -> float | None:

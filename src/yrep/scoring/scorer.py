@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from yrep.checks.ensemble import Ensemble, row_dot
-from yrep.checks.pointwise import Summaries, span
+from yrep.checks.pointwise import Summaries
 from yrep.checks.predictions import Predictions
 from yrep.checks.shared_uncertainty import SharedUncertainty
 from yrep.engine.blocks import default_jobs, run_length
 from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
-from yrep.inputs.by_record import ByRecord, RandomAccess, map_records
+from yrep.inputs.by_record import ByRecord, RandomAccess, map_records, span
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.scoring.choice import kind_of
 from yrep.scoring.joint import piece_height

@@ -80,8 +80,9 @@ def _interval(ensemble: Ensemble, observed: Floats, level: float) -> Floats:
 def _brier(ensemble: Ensemble, observed: Floats, level: float) -> Floats:
     """Summed over every category, which for two of them is twice the usual score."""
     values = ensemble.sorted
-    is_last = np.ones(values.shape, bool)
-    np.not_equal(values[:, 1:], values[:, :-1], out=is_last[:, :-1])
+    is_last, flat = np.empty(values.size, bool), values.ravel()
+    np.not_equal(flat[1:], flat[:-1], out=is_last[:-1])
+    is_last[ensemble.size - 1 :: ensemble.size] = True
     places = np.flatnonzero(is_last)
     rows = places // ensemble.size
     reached = ensemble.cumulative.take(

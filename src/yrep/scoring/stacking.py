@@ -43,7 +43,7 @@ def _best_mixture(densities: Floats) -> Floats:
             shares /= shares.sum(axis=0)
             # The step is relative: each weight is multiplied by 1 + step.
             gradient = shares.mean(axis=1) + barrier - price * weights
-            curvature = np.einsum("iu,ju->ij", shares, shares) / n_units + barrier * np.eye(n_models)
+            curvature = shares @ shares.T / n_units + barrier * np.eye(n_models)
             step = np.linalg.solve(curvature, gradient)
             if gradient @ step < 1e-4 * barrier:
                 break

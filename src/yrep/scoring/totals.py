@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from yrep.checks.pointwise import Tabular, codes, numbers, sections
+from yrep.checks.tabular import Tabular, codes, numbers, sections
 from yrep.errors import counted, listing
-from yrep.language.arrays import Floats, Mask
+from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.scores import SCORES, Score
 
 SCORE_COLUMNS = {
@@ -32,15 +32,10 @@ NO_DEPENDENCE = "pointwise scores say nothing of dependence between records"
 _CORRELATIONS = np.linspace(0, 0.98, 197)
 
 
-def unit_totals(values: Floats, labels: Sequence[Any]) -> Floats:
-    """The sum within each unit, in order of first appearance."""
-    return np.asarray(np.bincount(codes(list(labels))[1], values), float)
-
-
-def standard_error(values: Floats, labels: Sequence[Any], unit: str) -> float | None:
-    """Of the sum of `values`, each of which counts towards the unit with its label. For `future`, the labels
-    first appear in the order of time. None for one unit, or for values that are not all finite."""
-    totals = unit_totals(values, labels)
+def standard_error(values: Floats, units: Ints, unit: str) -> float | None:
+    """Of the sum of `values`, each of which counts towards the unit with its code. For `future`, the codes
+    rise with the time. None for one unit, or for values that are not all finite."""
+    totals = np.bincount(units, values)[np.bincount(units) > 0]
     n = len(totals)
     if n < 2 or not np.isfinite(totals).all():
         return None
@@ -92,14 +87,14 @@ def score_rows(
 ) -> list[dict[str, Any]]:
     """Of one fit. `k_limit` is the Pareto k above which an estimate is unreliable."""
     parts = list(sections(pointwise))
-    ids, units = (np.array(pointwise.column(name), object) for name in ("id", "unit"))
+    ids, units = np.array(pointwise.column("id"), object), codes(pointwise.column("unit"))[1]
     high_k, missing = numbers(pointwise, "pareto_k") > k_limit, np.isnan(numbers(pointwise, "observed"))
     rows = []
 
     def add(variables: list[str], score: Score, scope: str, values: Floats, section: Mask) -> None:
         scored = section & ~np.isnan(values)
-        labels, total = units[scored].tolist(), float(values[scored].sum())
-        n_units, noun = len(set(labels)), "record" if scope == "pointwise" else "block"
+        total, n_units = float(values[scored].sum()), int(np.count_nonzero(np.bincount(units[scored])))
+        noun = "record" if scope == "pointwise" else "block"
         keys = [(variable, score.name, scope) for variable in variables]
         cautions = [note for key in keys for note in notes.get(key, ())]
         if (bad := scored & np.isinf(values)).any():
@@ -125,7 +120,7 @@ def score_rows(
         cells = (
             *(pointwise.column("fit")[0], variable, score.name, scope, unit, n_units),
             *((total, total / n_units) if total == total else (None, None)),
-            *(standard_error(values[scored], labels, unit), error if finite else None),
+            *(standard_error(values[scored], units[scored], unit), error if finite else None),
             *(score.better, "; ".join(dict.fromkeys(cautions))),
         )
         rows.append(dict(zip(SCORE_COLUMNS, cells, strict=True)))

@@ -29,7 +29,7 @@ class _Direct(by_record.ByRecord):
         self._program, self._inputs, self._observed = Program([law]), inputs, observed[:, None]
 
     def read(self, records: range) -> Floats:
-        at, shape = slice(records.start, records.stop), (len(records), self.n_draws)
+        at, shape = by_record.span(records), (len(records), self.n_draws)
         inputs = {k: table if rows is None else table[rows[at]] for k, (table, rows) in self._inputs.items()}
         law: Any = self._program.run(inputs)[0]
         with np.errstate(all="ignore"):

@@ -6,9 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from yrep.checks.monte_carlo import split_chains
-from yrep.checks.pointwise import span
 from yrep.errors import YrepError
-from yrep.inputs.by_record import ByRecord, RandomAccess, map_records
+from yrep.inputs.by_record import ByRecord, RandomAccess, map_records, span
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.psis import Estimates, k_threshold, leave_out, weighted_density

@@ -66,7 +66,9 @@ class Likelihood:
     @property
     def labels(self) -> Array:
         scope, parts = self.scope, self.units.parts
-        if scope.spec.id or not self.is_vector:
+        if not self.is_vector:
+            found = record_ids(scope.columns, scope.spec)
+        elif scope.spec.id:
             found = self.by_unit(record_ids(scope.columns, scope.spec), "the `id`")
         else:
             found = labels.joined([part.coordinate[self.units.positions(i)] for i, part in enumerate(parts)])

@@ -84,11 +84,12 @@ def evaluation_of(
     if not spec.id and labels.repeated(predictions.ids).size:
         # A coordinate that repeats does not tell the records apart.
         predictions = replace(predictions, ids=np.arange(len(terms)).astype(str))
-    unit_labels = np.strings.add(prefix, units.labels[of_record] if in_blocks else predictions.ids)
+    own_labels = np.strings.add(prefix, units.labels if in_blocks else predictions.ids)
+    unit_labels = own_labels[of_record] if in_blocks else own_labels
     blocks = None
     if in_blocks:
         k = {"pareto_k": importance.pareto_k}
-        blocks = Blocks(of_record, units.labels, np.strings.add(prefix, units.labels), k)
+        blocks = Blocks(of_record, units.labels, own_labels, k)
     spec, notes = _with_possible_scores(spec, predictions, in_blocks)
     weighting = None
     if predictions.replicates and draws is not None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from yrep.checks.pointwise import numbers
+from yrep.checks.tabular import numbers
 from yrep.commands.leaving_out.scoring import Estimated, diagnostics, remarks
 from yrep.results.table import Table
 from yrep.scoring.totals import score_rows
