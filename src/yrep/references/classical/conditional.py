@@ -53,8 +53,9 @@ class Conditional(Null):
         self.setting = expanded_setting(Setting(self.spec, [outcome], variables, variables, prior=False))
         self._scope = scope = self.setting.model.scopes[outcome.name]
         scope.check()
+        strata = self._strata()
         conditioned = Conditioned(
-            self.setting, scope, self._strata(), self.point, Premises(self.point, variables, scope)
+            self.setting, scope, strata, self.point, Premises(self.point, variables, scope)
         )
         # Where a record is more than its value, each leaf's value for each code of a distinct record.
         self._decoded: dict[Role, Array] = {}
@@ -92,7 +93,7 @@ class Conditional(Null):
             outcome_notes={},
             kept=self.setting.kept,
             check_groups=self.setting.check_groups,
-            height=len(blocks_of(_MOST_HEIGHT, scope.records.size)[0]),
+            height=_height(strata),
             simulated=True,
             projected=given == "regression",
         )
@@ -159,6 +160,12 @@ class Conditional(Null):
             )
             for role, table in self._decoded.items()
         }
+
+
+def _height(strata: Strata) -> int:
+    """Each size of stratum costs some calls in every block, so where there are many, blocks are taller."""
+    taller = min(8, 1 + len(strata.rectangles) // 16)
+    return len(blocks_of(_MOST_HEIGHT, strata.n_records // taller)[0])
 
 
 def _decode(table: Array, codes: Floats) -> Array:

@@ -12,15 +12,15 @@ from yrep.references.classical.enumeration import Enumeration, Part, combined
 from yrep.references.classical.strata import Strata
 from yrep.references.classical.symmetry import Likeness
 
-# Between these lengths, sorting random keys takes half as long as NumPy's shuffle.
-_SHORTEST_SORTED, _LONGEST_SORTED = 8, 1 << 14
+# For rows between these lengths, and enough values, sorting random keys takes half as long as NumPy's shuffle.
+_SHORTEST_SORTED, _LONGEST_SORTED, _ENOUGH_TO_SORT = 8, 1 << 14, 8192
 
 
 def _shuffled(rng: np.random.Generator, rows: Floats, height: int) -> Floats:
     """So many copies of a matrix, with each row of each in an order of its own."""
     n_rows, size = rows.shape
-    if not _SHORTEST_SORTED <= size <= _LONGEST_SORTED:
-        copies = np.tile(rows, (height, 1, 1))
+    if not _SHORTEST_SORTED <= size <= _LONGEST_SORTED or height * rows.size < _ENOUGH_TO_SORT:
+        copies = rows[None].repeat(height, axis=0)
         return rng.permuted(copies, axis=2, out=copies)
     # A key is random but for its last bits, which say where it came from.
     count, last = height * rows.size, np.uint32((1 << (size - 1).bit_length()) - 1)

@@ -1,6 +1,6 @@
 """Records in strata."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -27,8 +27,10 @@ class Strata:
         codes[self.records] = self.codes
         return Strata(codes, kept & (codes >= 0))
 
-    def members(self) -> list[Ints]:
-        return [self.records[each] for each in labels.members(self.codes)] if self.records.size else []
+    def members(self) -> Iterator[Ints]:
+        """One stratum at a time, since an enumeration often gives up after a few."""
+        ordered, stops = self.records[np.argsort(self.codes, kind="stable")], np.cumsum(self.sizes)
+        return (ordered[stop - size : stop] for stop, size in zip(stops, self.sizes, strict=True))
 
     def sums(self, values: Array) -> Floats:
         return np.asarray(np.bincount(self.codes, values[self.records], len(self.sizes)), float)

@@ -10,7 +10,6 @@ import numpy as np
 from yrep.families.combinators import Coded
 from yrep.families.numerics import log_gamma, times
 from yrep.families.vectors import Multinomial
-from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.program import Program
 from yrep.language.terms import Input, numeric
@@ -19,7 +18,7 @@ from yrep.model.record_laws import probability
 from yrep.model.recording import Recorded
 from yrep.references.classical.counting import splits, tables
 from yrep.references.classical.enumeration import Maker, Part
-from yrep.references.classical.strata import refined
+from yrep.references.classical.strata import Strata, refined
 from yrep.references.classical.sums import FLOAT_DEPTH, Counts
 from yrep.references.classical.symmetry import Likeness
 
@@ -72,12 +71,11 @@ class Independent:
         part = make(limit)
         return part and replace(part, records=part.records + self.start)
 
-    def _classes(self, classes: Ints, certain: Floats) -> tuple[Maker, list[Ints]]:
+    def _classes(self, classes: Ints, certain: Floats) -> tuple[Maker, Iterator[Ints]]:
         """The part of the records that have one value, and the others in their classes."""
-        held = np.flatnonzero(~np.isnan(certain) | ~self.present)
-        free = np.setdiff1d(np.arange(len(certain)), held, assume_unique=True)
-        members = [free[each] for each in labels.members(classes[free])] if free.size else []
-        return lambda limit: Part(held, 1, lambda index: certain[held][None]), members
+        free = np.isnan(certain) & self.present
+        held = np.flatnonzero(~free)
+        return lambda limit: Part(held, 1, lambda index: certain[held][None]), Strata(classes, free).members()
 
     def _totals(self, counts: Counts, classes: Ints) -> Iterator[Maker]:
         def make(records: Ints, limit: int) -> Part | None:
