@@ -13,21 +13,28 @@ _ABOVE = {"round": 0.5, "floor": 1.0, "ceil": 0.0}
 
 def rounded(mode: str, decimals: int, single: bool, values: Floats, step: Floats) -> Floats:
     """With `single`, values come and go as float32."""
-    ratio = values / step
+    out = values / step
     if mode != "round":
         # 0.3 / 0.1 is just under 3.
-        slack = np.nan_to_num(np.abs(ratio), posinf=0) * (1.2e-7 if single else 1e-15)
-        ratio = ratio + slack if mode == "floor" else ratio - slack
-    multiple: Floats = getattr(np, mode)(ratio) * step + 0.0
+        slack = 1.2e-7 if single else 1e-15
+        (np.maximum if mode == "floor" else np.minimum)(out * (1 + slack), out * (1 - slack), out=out)
+    getattr(np, mode)(out, out=out)
     if decimals:
-        # 3 * 0.1 is just over 0.3.
-        multiple = np.where(np.abs(multiple) < 1e15 / 10.0**decimals, multiple.round(decimals), multiple)
-    return as_single(multiple) if single else multiple
+        # 3 * 0.1 is just over 0.3, and 3 * 1 / 10 is not.
+        out *= np.round(step * 10.0**decimals)
+        out /= 10.0**decimals
+    else:
+        out *= step
+    # This turns -0 into 0.
+    out += 0.0
+    return as_single(out) if single else out
 
 
 def decimals_of(step: Floats) -> int:
-    exponents = [Decimal(repr(each)).normalize().as_tuple().exponent for each in set(step.ravel().tolist())]
-    return min(max(0, -min(map(int, exponents))), 300)
+    """How many the steps are written with, or 0 if they are not short decimal fractions."""
+    exponents = [Decimal(repr(each)).normalize().as_tuple().exponent for each in np.unique(step).tolist()]
+    decimals = max(0, -min(map(int, exponents)))
+    return decimals if decimals <= 22 and step.max() * 10.0**decimals < 1e12 else 0
 
 
 def as_single(values: Floats) -> Floats:
