@@ -112,3 +112,12 @@ def test_groups_and_selections_that_change_with_the_draw(rng, n_groups):
     close(sides(fit, "sum" + call)[1], [[each.sum() for each in groups] for groups in chosen])
     switches = [[np.count_nonzero(np.diff(each % 1 > 0.6)) for each in groups] for groups in chosen]
     close(sides(fit, "switches" + call.replace("(y,", "(y % 1 > 0.6,", 1))[1], switches)
+
+
+@pytest.mark.parametrize(("n", "n_groups", "k"), [(12, 4, 2), (12, 3, 3), (3, 3, 3)])
+@pytest.mark.parametrize("product", ["X @ r[g]", "r[g] @ X", "sum(X * r[g], by=obs)"])
+def test_each_record_times_the_vector_of_its_group(rng, product, n, n_groups, k):
+    x, g, r = rng.normal(size=(n, k)), np.arange(n) % n_groups, rng.normal(size=(5, n_groups, k))
+    y = rng.normal(size=(6, n))
+    fit = fit_of(y[0], y[1:], data={"X": (("obs", "k"), x), "g": g}, parameters={"r": (("level", "k"), r)})
+    close(sides(fit, f"max(y - {product})")[1], (y[1:] - (x * r[:, g]).sum(axis=2)).max(axis=1))

@@ -20,7 +20,6 @@ from yrep.families.counts import (
 )
 from yrep.families.forms import Family, Form, Parameter, Relation
 from yrep.families.location_scale import Cauchy, Gumbel, Laplace, Logistic, Normal, SkewNormal, StudentT
-from yrep.families.matrices import cholesky, cholesky_of_inverse
 from yrep.families.positive import Exponential, Gamma, Half, InverseGamma, LogNormal, Pareto, Weibull
 from yrep.families.rules import (
     ABOVE_ZERO,
@@ -34,6 +33,7 @@ from yrep.families.rules import (
 )
 from yrep.families.vectors import LKJ, Dirichlet, Multinomial, MultiNormal
 from yrep.language.arrays import Floats
+from yrep.language.matrices import cholesky, cholesky_of_inverse
 
 __all__ = ["FAMILIES", "SYNONYMS", "Family", "Form"]
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yrep.families.matrices import cholesky, diagonal
 from yrep.families.numerics import row_sums
 from yrep.language.arrays import Floats, Mask
+from yrep.language.matrices import cholesky, diagonal
 
 # Draws saved as float32, or as text with six digits, meet an equality only this well.
 TOLERANCE = 1e-4

@@ -7,11 +7,11 @@ import numpy as np
 
 from yrep.errors import YrepError
 from yrep.families.base import Distribution, Moments, Shape
-from yrep.families.matrices import cholesky, diagonal, solve_lower
 from yrep.families.numerics import LOG_2, LOG_ROOT_2PI, log_beta, log_gamma, log_softmax, row_sums, times
 from yrep.families.rules import CORRELATION, SIMPLEX
 from yrep.families.selection import overridden
 from yrep.language.arrays import Floats
+from yrep.language.matrices import cholesky, diagonal, solve_lower
 from yrep.language.once import once
 
 _NO_ORDER = (

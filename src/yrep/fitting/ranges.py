@@ -10,10 +10,10 @@ import numpy as np
 
 from yrep.errors import YrepError
 from yrep.families import rules
-from yrep.families.matrices import cholesky, diagonal
 from yrep.families.numerics import expit, log_softmax
 from yrep.fitting.predictors import is_rearrangement
 from yrep.language.arrays import Floats
+from yrep.language.matrices import cholesky, diagonal
 from yrep.language.terms import Term, in_order
 from yrep.model.distributions import Argument, Law
 

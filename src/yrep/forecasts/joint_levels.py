@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from yrep.errors import YrepError
-from yrep.families.matrices import cholesky
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints
+from yrep.language.matrices import cholesky
 from yrep.language.once import once
 from yrep.model.drawing import Stream
 

@@ -10,8 +10,9 @@ from yrep.language import axes as axis_tools
 from yrep.language.alignment import align
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.axes import Axes, Axis, Groups, Records
-from yrep.language.counts import check_one_each
+from yrep.language.counts import check_one_each, record_of_each
 from yrep.language.elementwise import apply, broadcast, with_rank
+from yrep.language.matrices import cholesky
 from yrep.language.registry import entry
 from yrep.language.rows import reduced
 from yrep.language.scope import Scope
@@ -47,12 +48,7 @@ def vector(scope: Scope, items: Sequence[Term]) -> Term:
 def matrix_product(scope: Scope, a: Term, b: Term) -> Term:
     """Sum over the last dimension of a and the first of b. A vector for each group or record is a vector."""
     left, right = axis_tools.unflattened(a.axes), axis_tools.unflattened(b.axes)
-    if (
-        len(b.axes) == 2
-        and isinstance(b.axes[0], Groups | Records)
-        and left
-        and left[-1].size == right[-1].size
-    ):
+    if left and _has_vector_each(scope, b, left[-1]):
         if len(a.axes) == 2 and axis_tools.locate(a.axes[:1], (scope.records,)) is None:
             return matrix_product(scope, b, _transpose(scope, a))
         products = apply(scope, np.multiply, [numeric(a), numeric(b)])
@@ -73,6 +69,17 @@ def matrix_product(scope: Scope, a: Term, b: Term) -> Term:
     axes = (*(left[:-1] if isinstance(a.axes[-1], Records) else a.axes[:-1]), *right[1:])
     function = partial(_product, order=order, shape=axis_tools.shape(axes))
     return computed(function, [numeric(a), numeric(b)], axes)
+
+
+def _has_vector_each(scope: Scope, b: Term, inner: Axis) -> bool:
+    """Whether b holds, for each group or record, a vector that `inner` runs along."""
+    if len(b.axes) != 2 or inner.size != axis_tools.unflattened(b.axes)[-1].size:
+        return False
+    first, last = b.axes
+    if isinstance(first, Groups | Records):
+        return True
+    could_be_matrix = inner.size == first.size and inner.name != last.name
+    return not could_be_matrix and record_of_each(scope, (first,)) is not None
 
 
 def _product(a: Floats, b: Floats, order: Ints, shape: tuple[int, ...]) -> Floats:
@@ -132,20 +139,13 @@ def _diag(scope: Scope, v: Term) -> Term:
     )
 
 
-def _factor(matrices: Floats) -> Floats:
-    try:
-        return np.linalg.cholesky(matrices).astype(np.float64, copy=False)
-    except np.linalg.LinAlgError:
-        return np.stack([_factor(each) for each in matrices]) if matrices.ndim > 2 else matrices * np.nan
-
-
 def _cholesky(scope: Scope, m: Term) -> Term:
     m = _needs(m, 2, "cholesky")
     if m.axes[-1].size != m.axes[-2].size:
         raise YrepError(
             f"cholesky is given values over {axis_tools.describe(m.axes)}", "Give it a square matrix."
         )
-    return computed(_factor, [m], m.axes)
+    return computed(cholesky, [m], m.axes)
 
 
 def _prepended(first: Floats, values: Floats) -> Floats:
