@@ -57,6 +57,9 @@ WRITERS = {
     "write.csv": lambda f: saved(f, quoting=2),
     "write.csv2": lambda f: saved(f, sep=";", decimal=",", encoding="cp1252"),
     "write.table": lambda f: saved(f, sep=" ", quoting=2, index_label=False),
+    "spreadsheet": lambda f: written(
+        "draws.csv", f"#made today\n{f.to_csv(index=False, na_rep='#N/A')},,,,,,,,,\n"
+    ),
     "bars": lambda f: saved(f, sep="|"),
     "spaces and decimal commas": lambda f: saved(f, sep=" ", decimal=",", index=False),
     "tabs": lambda f: saved(f, sep="\t", na_rep="", index=False, encoding="utf-8-sig", lineterminator="\r\n"),
@@ -118,6 +121,8 @@ def test_gaps_keep_their_positions_and_identifiers_become_labels(converted):
         (lambda f: saved(pd.concat([f, f[:1]])), "several rows belong to one draw"),
         (lambda f: [saved(f), saved(f)], "hold the same draws"),
         (lambda f: saved(f.assign(model="a")), "line 2 has `a` in column `model`"),
+        (lambda f: saved(f.assign(b="about 1")), "line 2 has `about 1` in column `b`"),
+        (lambda f: saved(f, na_rep="#DIV/0!", index=False), "line 6 has `#DIV/0!`"),
         (lambda f: parquet(f.assign(model="a")), "column `model` does not hold numbers"),
         (lambda f: saved(f.assign(**{".log_weight": f[".draw"]})), "unequal weights"),
         (lambda f: saved(f.melt([".chain", ".draw"])), "this table is long"),

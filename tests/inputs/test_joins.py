@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from fits import check, fit_of, refused, sides
+from fits import check, fit_of, refused, sides, written
 
 FIT = fit_of([1, 2, 4], [[8, 16, 32]], coords={"obs": ["a", "b", "c"]})
 FRAME = pd.DataFrame({"obs": ["a", "b", "c"], "y": [1, 2, 4], "x": [1.0, 10, 100], "g": ["p", "q", "p"]})
@@ -141,3 +141,36 @@ def test_the_observed_values_as_an_array():
 def test_weights_count_records(weights):
     with refused("whole numbers"):
         check(FIT, "mean", {"w": weights}, weights="w")
+
+
+SHUFFLED = pd.DataFrame({"x": [100, 10, 1]}, index=["c", "b", "a"])
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda frame: frame,
+        lambda frame: {"x": frame["x"]},
+        lambda frame: frame.rename_axis("site").to_xarray(),
+        lambda frame: written("rows.csv", frame.to_csv()),
+        lambda frame: written("site.csv", frame.to_csv(index_label="site")),
+    ],
+)
+def test_labels_by_another_name_show_another_order(given, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fit = fit_of([1.0, 2, 4], [[0.0, 0, 1]], coords={"obs": ["a", "b", "c"]})
+    assert sides(fit, "sum(y * x)", given(SHUFFLED[::-1]))[0] == 421
+    with refused("labels of the records in another order"):
+        sides(fit, "sum(y * x)", given(SHUFFLED))
+
+
+def test_frames_of_other_kinds():
+    import pyarrow
+
+    fit = fit_of([1.0, 2], [[0.0, 1]])
+    frame = pd.DataFrame({"g": ["u", "v"], "h": [3, 4], "x": [10, 1]})
+    for data in (frame.set_index(["g", "h"]), pyarrow.table(frame)):
+        assert sides(fit, 'sum(y * x * h, where=g == "v")', data)[0] == 8
+    assert sides(fit, 'sum(y, where=g == "u")', {"g": np.ma.array(["u", "u"], mask=[1, 0])})[0] == 2
+    with refused("2 columns are named `x`"):
+        sides(fit, "sum(y * x)", frame.rename(columns={"h": "x"}))

@@ -67,6 +67,15 @@ def test_layouts(fit, tmp_path, engine, order, encoding, monkeypatch):
     assert table(path, n_rep=50) == table(fit, n_rep=50)
 
 
+def test_records_before_draws_need_no_scratch_file(rng, tmp_path, monkeypatch):
+    values = rng.normal(size=(2, 300, 5))
+    fit = fit_of(np.zeros(5), values)
+    fit["posterior_predictive"] = fit["posterior_predictive"].transpose("obs", "chain", "draw")
+    monkeypatch.setattr(streaming, "MAX_BAND_BYTES", 200 * 5 * 8)
+    monkeypatch.delattr(streaming, "ScratchFile")
+    close(sides(save(fit, tmp_path / "f.nc"), "max")[1], values.max(axis=2).ravel())
+
+
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", ">i4", "u8", "f2", "f4", ">f8", "?"])
 def test_types(tmp_path, dtype):
     values = np.array([[0, 1, 100], [127, 0, 0]]).astype(dtype)

@@ -30,6 +30,14 @@ def rearranged(first: Array, second: Array) -> bool:
     return not disagreements(np.sort(first), np.sort(second)).size
 
 
+def shuffled_labels(held: Array, given: Array) -> bool:
+    """Whether labels that do more than count the records are all there, but in another order."""
+    if given.shape != held.shape or labels.counts_from(held, 0) or labels.counts_from(held, 1):
+        return False
+    held, given = labels.comparable(held, given)
+    return not np.array_equal(held, given) and np.array_equal(np.sort(held), np.sort(given))
+
+
 def _recoded(first: Array, second: Array) -> bool:
     """Whether numbers stand one for one for repeated labels, as 0 and 1 do for "no" and "yes"."""
     (levels, codes), (_, other_codes) = (labels.factorize(values, sort=False) for values in (first, second))

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from yrep.errors import YrepError, counted, listing, suggestion
-from yrep.inputs.agreement import coded_by_bambi, disagreements, rearranged
+from yrep.inputs.agreement import coded_by_bambi, disagreements, rearranged, shuffled_labels
 from yrep.inputs.fit import Fit
 from yrep.inputs.tables import THE_OUTCOME, Column, Table
 from yrep.language import axes as axis_tools
@@ -112,7 +113,11 @@ class Columns:
         if ids:
             return self._rows_by_id(table, ids)
         axis = table.rows or _only_axis(table, records)
+        holds_outcome = any(spelt_like(name, table.columns) for name in self.outcomes)
         if axis is None or (first and axis.size == records.size):
+            # An outcome that the fit holds too will confirm the order.
+            if axis and len(records.parts) == 1 and not (holds_outcome and any(map(self.get, self.outcomes))):
+                _refuse_other_order(table, axis, records.parts[0])
             return axis, everything, records
         keys = {
             header: values
@@ -120,7 +125,6 @@ class Columns:
             if (name := spelt_like(header, self.names())) and name not in self.outcomes
             if _leads(axis, column) and (values := self.by_record(self.get(name))) is not None
         }
-        holds_outcome = any(spelt_like(name, table.columns) for name in self.outcomes)
         if first and table.rows and (holds_outcome or not keys):
             raise YrepError(
                 f"the file has {counted(axis.size, 'row')}, and the fit has {counted(records.size, 'record')}",
@@ -214,6 +218,27 @@ def _only_axis(table: Table, records: Records) -> Axis | None:
         return as_long[0]
     flat = all(len(column.axes) <= 1 for column in table.columns.values())
     return axes[0] if flat and all(axis.size == axes[0].size for axis in axes) else None
+
+
+def _refuse_other_order(table: Table, axis: Axis, part: Axis) -> None:
+    """Before a join by position: a table's index or first column may be the records' labels, by another name."""
+    if part.numbered or spelt_like(part.name, table.columns):
+        return
+    first = table.columns.get(axis.name) or next(iter(table.columns.values()), None)
+    for column in filter(None, (table.index, first)):
+        given = np.empty(0)
+        # An untidy column is an error only where it is used.
+        with suppress(YrepError):
+            given = column.values
+        if shuffled_labels(part.coordinate, given):
+            ours, theirs = (listing(labels.as_text(each[:5]), 5) for each in (part.coordinate, given))
+            raise YrepError(
+                f"`{column.name}` holds the labels of the records in another order: it starts {theirs}, "
+                f"and the fit's `{part.name}` starts {ours}",
+                "Restore the order, or join by that column with `id:` in the spec. "
+                "If it is another quantity, do not put it first.",
+                where=table.name,
+            )
 
 
 def _leads(axis: Axis, column: Column) -> bool:

@@ -8,7 +8,7 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import accumulate, chain, islice
 from pathlib import Path
@@ -43,12 +43,17 @@ _Block = tuple[Sequence[int], list[list[str]]]
 class DelimitedTable:
     """Columns of text, typed only when asked for, so that an unused column cannot fail."""
 
-    names: list[str]
     lines: Sequence[int]
     _file: str
-    _columns: list[tuple[str, str]]
+    # The columns of each name, of which there should be one.
+    _columns: dict[str, list[str]]
     _separator: str
     _quotes_text: bool
+    _marks: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
 
     def cells(self, name: str) -> list[str]:
         return _stripped(self._joined(name))
@@ -68,7 +73,7 @@ class DelimitedTable:
         return labels(cells, quoted, quotes_text=self._quotes_text)
 
     def _joined(self, name: str) -> str:
-        found = [joined for known, joined in self._columns if known == name]
+        found = self._columns.get(name)
         if not found:
             raise YrepError(f"no column `{name}`", suggestion(name, self.names, "Columns"), where=self._file)
         if len(found) > 1:
@@ -77,18 +82,19 @@ class DelimitedTable:
 
     def _decimal_mark(self, seen: str) -> str | None:
         """Settle 1,340 or 1.340 from the other columns. Semicolons suggest a decimal comma."""
-
-        def used(mark: str) -> bool:
-            return any(mark in text and decimal_marks(_stripped(text)) == [mark] for _, text in self._columns)
-
         usual = "," if self._separator == ";" else "."
-        if seen == usual == "." and not used(","):
+        if seen == usual == "." and (not self._uses(",") or self._uses(".")):
             return "."
-        marks = [mark for mark in ".," if used(mark)]
-        if seen == "." == usual and "." in marks:
-            return "."
+        marks = [mark for mark in ".," if self._uses(mark)]
         # A wrong guess of thousands is off by a factor of 1000, so the separator has to agree.
         return marks[0] if marks in ([seen], [usual]) else None
+
+    def _uses(self, mark: str) -> bool:
+        """Whether some column can only be read with this decimal mark."""
+        if mark not in self._marks:
+            texts = (text for text in chain(*self._columns.values()) if mark in text)
+            self._marks[mark] = any(decimal_marks(_stripped(text)) == [mark] for text in texts)
+        return self._marks[mark]
 
 
 def read_delimited(path: Path) -> DelimitedTable:
@@ -111,9 +117,10 @@ def read_delimited(path: Path) -> DelimitedTable:
     lines, columns = _collect(chain([first], blocks), header, file)
     if len(header) == 1 and re.search(r"[;\t]|,[^ ]", header[0]) and text.startswith('"'):
         raise YrepError("each whole line is in quotes, so the table has one column", _SAVE, where=file)
-    named = list(_named(header, columns))
-    names = list(dict.fromkeys(name for name, _ in named))
-    return DelimitedTable(names, lines, file, named, separator, quotes_text)
+    named: dict[str, list[str]] = {}
+    for name, joined in _named(header, columns):
+        named.setdefault(name, []).append(joined)
+    return DelimitedTable(lines, file, named, separator, quotes_text)
 
 
 def _decode(path: Path) -> str:
@@ -229,7 +236,8 @@ def _header(top: list[_Row], comments: str, separator: str, file: str) -> _Row:
     if not index and commented and len(names) == len(header):
         return line - 1, names
     problem = f"expected a header with {counted(width, 'column name')}, found the number {numbers[0]}"
-    raise YrepError(problem, "Put a line of names above the data.", where=f"{file}, line {line}")
+    remedy = "Put a line of names above the data, and quote cells that contain the separator."
+    raise YrepError(problem, remedy, where=f"{file}, line {line}")
 
 
 def _has_row_names(top: list[_Row], width: int) -> bool:

@@ -1,4 +1,4 @@
-"""A nameless file of float64 values, for what does not fit in memory. It goes when its object does."""
+"""A nameless file of values of one type, for what does not fit in memory. It goes when its object does."""
 
 import os
 import weakref
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from yrep.errors import YrepError
 from yrep.inputs.stores import read_into
-from yrep.language.arrays import Floats
+from yrep.language.arrays import Array
 
 
 class ScratchFile:
@@ -21,15 +21,15 @@ class ScratchFile:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
         weakref.finalize(self, self._file.close)
 
-    def write(self, position: int, values: Floats) -> None:
-        data, offset = values.data.cast("B"), 8 * position
+    def write(self, position: int, values: Array) -> None:
+        data, offset = values.reshape(-1).view("u1").data, values.itemsize * position
         with self._needing_space():
             while data.nbytes:
                 done = os.pwrite(self._file.fileno(), data, offset)
                 data, offset = data[done:], offset + done
 
-    def read(self, position: int, out: Floats) -> None:
-        read_into(self._file.fileno(), out, 8 * position, "the scratch file")
+    def read(self, position: int, out: Array) -> None:
+        read_into(self._file.fileno(), out, out.itemsize * position, "the scratch file")
 
     @contextmanager
     def _needing_space(self) -> Iterator[None]:

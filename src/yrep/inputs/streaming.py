@@ -9,7 +9,8 @@ import numpy as np
 
 from yrep.errors import YrepError
 from yrep.inputs.decoding import decode_floats
-from yrep.inputs.stores import ContiguousStore
+from yrep.inputs.scratch import ScratchFile
+from yrep.inputs.stores import SHORTEST_RUN, ContiguousStore
 from yrep.inputs.variables import Box, Store, Variable, extent, pieces, whole
 from yrep.language.arrays import Array, Floats, Ints
 
@@ -36,13 +37,18 @@ class DrawReader:
         self._per_chain = self._store.shape[self._draw_dims[-1]]
         self._local = threading.local()
         self._all: Array | None = None
+        self._copy: ScratchFile | None = None
         draw_bytes = variable.width * self._store.dtype.itemsize
         chunks = self._store.chunks
         self.band_height = min(chunks[self._draw_dims[-1]], self._per_chain) if chunks else 0
+        if isinstance(self._store, ContiguousStore) and self._draw_dims[-1] == len(variable.dims) - 1:
+            # Each record's draws lie together, so a band can be lower than a chain.
+            lowest = -(-SHORTEST_RUN // self._store.dtype.itemsize)
+            self.band_height = min(self.band_height, max(lowest, MAX_BAND_BYTES // (2 * draw_bytes)))
         if variable.n_draws * draw_bytes <= SMALL_BYTES:
             self._all, self.band_height = self._rows(self._store.read(whole(self._store.shape))), 0
         elif self.band_height * draw_bytes > MAX_BAND_BYTES and self.band_height > 1:
-            self._copy_to_scratch()
+            self._copy, self.band_height = self._copied(), 0
         self.band_bytes = self.band_height * draw_bytes
 
     def read(self, draws: Ints) -> Floats:
@@ -62,6 +68,10 @@ class DrawReader:
             yield int(draws[start + 1]), stop - start
 
     def _run(self, first: int, length: int, several: bool) -> Array:
+        if self._copy:
+            copied = np.empty((length, self.variable.width), self._store.dtype)
+            self._copy.read(first * self.variable.width, copied)
+            return copied
         chain, draw = divmod(first, self._per_chain)
         if not self.band_height:
             return self._rows(self._store.read(self._box(chain, draw, draw + length)))
@@ -90,10 +100,7 @@ class DrawReader:
         values = read_rows(self._store, box, self._order, self._local.buffer, self.threads)
         return values.reshape(-1, self.variable.width)
 
-    def _copy_to_scratch(self) -> None:
-        import tempfile
-        import weakref
-
+    def _copied(self) -> ScratchFile:
         store, variable = self._store, self.variable
         assert store.chunks
         # A slab is whole along every dimension of a draw but the first, so its rows are runs of the copy.
@@ -102,24 +109,13 @@ class DrawReader:
         slab[first] *= max(1, _SLAB_BYTES // (math.prod(slab) * store.dtype.itemsize))
         inner = math.prod(store.shape[i] for i in others)
         numbers = np.arange(variable.n_draws).reshape([store.shape[i] for i in self._draw_dims])
-        try:
-            scratch = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the reader)
-            weakref.finalize(self, scratch.close)
-            for box, _ in pieces(whole(store.shape), tuple(slab)):
-                draws = numbers[tuple(box[i] for i in self._draw_dims)].ravel()
-                rows = np.ascontiguousarray(store.read(box).transpose(self._order)).reshape(len(draws), -1)
-                for draw, row in zip(draws.tolist(), rows, strict=True):
-                    scratch.seek((draw * variable.width + box[first].start * inner) * store.dtype.itemsize)
-                    scratch.write(row.data)
-            scratch.flush()
-        except OSError as error:
-            raise YrepError(
-                f"{variable.path} is not stored draw by draw, and its scratch copy failed: {error.strerror}",
-                "Set TMPDIR to a folder with room for the uncompressed variable.",
-            ) from None
-        shape = (variable.n_draws // self._per_chain, self._per_chain, variable.width)
-        self._store = ContiguousStore(variable.path, scratch.fileno(), 0, shape, store.dtype, by_draw=True)
-        self._order, self._draw_dims, self.band_height = (0, 1, 2), (0, 1), 0
+        copy, buffer = ScratchFile(variable.n_draws, variable.width), np.empty(math.prod(slab), store.dtype)
+        for box, _ in pieces(whole(store.shape), tuple(slab)):
+            draws = numbers[tuple(box[i] for i in self._draw_dims)].ravel()
+            rows = read_rows(store, box, self._order, buffer).reshape(len(draws), -1)
+            for draw, row in zip(draws.tolist(), rows, strict=True):
+                copy.write(draw * variable.width + box[first].start * inner, row)
+        return copy
 
 
 def read_rows(store: Store, box: Box, order: tuple[int, ...], buffer: Array, threads: int = 1) -> Array:

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,8 @@ class Table:
     # The axis of the rows, if every column has just that one.
     rows: Axis | None = None
     lines: Sequence[int] = ()
+    # The index of a pandas object, which is no column unless it has a name.
+    index: Column | None = None
 
     @property
     def n_rows(self) -> int:
@@ -180,7 +182,7 @@ def _arrays(source: str, content: Mapping[Any, Any]) -> Table:
         name = str(key)
         cells = np.asarray(item, dtype=None if hasattr(item, "dtype") else object)
         if np.ma.is_masked(item):
-            cells = np.where(np.ma.getmaskarray(item), np.nan, cells)
+            cells = np.where(np.ma.getmaskarray(item), np.array(None), cells)
         dims = getattr(item, "dims", None) or [f"{name}_dim_{i}" for i in range(cells.ndim)]
         coordinates = getattr(item, "indexes", {})
         axes = tuple(
@@ -227,7 +229,9 @@ def _netcdf(path: Path) -> Table:
     return Table(str(path), columns)
 
 
-def _from_series(column: Any) -> Array:
+def _from_series(name: str, column: Any) -> Array:
+    if np.ndim(column) > 1:
+        raise YrepError(f"{np.shape(column)[1]} columns are named `{name}`", "Rename them.", where="data")
     # pandas would make an object of each time that has a zone. Asked for this type, it gives them in UTC.
     is_zoned = getattr(getattr(column, "dtype", None), "tz", None)
     return decode(np.asarray(column, "M8[us]" if is_zoned else None), {})
@@ -236,10 +240,21 @@ def _from_series(column: Any) -> Array:
 def _from_memory(source: Any) -> Table:
     if hasattr(source, "data_vars"):
         return _arrays("data", {name: source[name] for name in source.variables})
-    if hasattr(source, "columns"):
-        columns = {str(name): source[name] for name in source.columns}
-        if index_name := getattr(getattr(source, "index", None), "name", None):
-            columns.setdefault(str(index_name), source.index)
-        readers = {name: partial(_from_series, column) for name, column in columns.items()}
-        return _rectangular("data", len(source), readers)
-    return _arrays("data", source if isinstance(source, Mapping) else {THE_OUTCOME: source})
+    if not hasattr(source, "columns"):
+        content = source if isinstance(source, Mapping) else {THE_OUTCOME: source}
+        return replace(
+            _arrays("data", content), index=next(filter(None, map(_index, content.values())), None)
+        )
+    # Arrow's `columns` are the values, where those of pandas and Polars are the names.
+    names = source.schema.names if hasattr(source, "num_rows") else source.columns
+    columns = {str(name): source[name] for name in names}
+    for name in filter(None, getattr(getattr(source, "index", None), "names", ())):
+        columns.setdefault(str(name), source.index.get_level_values(name))
+    readers = {name: partial(_from_series, name, column) for name, column in columns.items()}
+    return _rectangular("data", len(source), readers, index=_index(source))
+
+
+def _index(item: Any) -> Column | None:
+    index = getattr(item, "index", None)
+    is_flat = getattr(index, "nlevels", 0) == 1
+    return Column("index", "data", (), partial(_from_series, "index", index)) if is_flat else None

@@ -2,7 +2,7 @@
 
 import io
 import re
-from itertools import filterfalse, islice
+from itertools import islice
 
 from yrep.errors import YrepError
 from yrep.language.spelling import visible
@@ -21,8 +21,8 @@ _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 def encoding_of(data: bytes) -> str | None:
     """None for what is not text."""
     # Among digits and names in English, the few words that tell the code page would be lost.
-    lines = b"".join(islice(filterfalse(bytes.isascii, io.BytesIO(data)), 1000))
-    words = dict.fromkeys(filterfalse(bytes.isascii, re.findall(rb'[^ \t\r\n,;"()]+', lines)))
+    lines = b"".join(islice((line for line in io.BytesIO(data) if not line.isascii()), 1000))
+    words = dict.fromkeys(word for word in re.findall(rb'[^\s,;"()]+', lines) if not word.isascii())
     if not (sample := data if b"\0" in data else b" ".join(words)):
         return "utf-8"
     import chardet

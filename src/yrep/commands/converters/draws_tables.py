@@ -25,6 +25,8 @@ _CHAIN, _ITERATION, _DRAW, _WEIGHT = _RESERVED = (".chain", ".iteration", ".draw
 _UNDOTTED = {"chain": _CHAIN, "iteration": _ITERATION, "iter": _ITERATION, "draw": _DRAW}
 # What write.csv, readr and pandas call a first column of row names.
 _ROW_NAMES = ("", "...1", "Unnamed: 0", "__index_level_0__")
+# A comment, but not a spreadsheet's #N/A or #DIV/0! in the first cell; or a row of bare separators.
+_NO_ROW = re.compile(r"#(?![A-Z][A-Z/0]+[!?]?[,;\t\n])|[,;\s]*$")
 _WRITE = 'In R: write.csv(posterior::as_draws_df(fit), "draws.csv").'
 
 _Opened = tuple[list[str], Iterator[Floats]]
@@ -77,7 +79,7 @@ def _opened(path: Path) -> Iterator[_Opened]:
         yield _parquet(path)
     else:
         with text_lines(path) as lines:
-            yield _text(line for line in lines if line[1][0] != "#")
+            yield _text(line for line in lines if not _NO_ROW.match(line[1]))
 
 
 def _parquet(path: Path) -> _Opened:
@@ -109,10 +111,10 @@ def _text(lines: Iterator[Line]) -> _Opened:
     header, first = next(lines, None), next(lines, None)
     if header is None or first is None:
         raise YrepError("the file has no rows of draws", _WRITE)
-    # After its name a row is all numbers, so any of these separates, and then a comma is a decimal mark.
     row = first[1].strip(" \n")
-    numbers = re.sub(r'^"[^"]*"| *, *', "", row)
-    separator = next((mark for mark in ";\t| " if mark in numbers), ",")
+    # What stands between the names separates. Only the row shows it for one column beside unnamed row names.
+    between = [re.sub(r'"[^"]*"|\[[^][]*\]|\([^()]*\)', "", text) for text in (header[1].strip(" \n"), row)]
+    separator = next((mark for text in between for mark in ";\t,| " if mark in text), ",")
     names = _rejoined(fields(header[1].strip(" \n"), separator), separator)
     # write.table names no column for its row names, and read.csv takes those of write.csv for a column X.
     cells = fields(row, separator)
@@ -126,6 +128,7 @@ def _text(lines: Iterator[Line]) -> _Opened:
     def rows() -> Iterator[Line]:
         for number, text in chained([first], lines):
             text = text.split(separator, skipped)[-1]
+            # A row is all numbers, so a comma that does not separate is a decimal mark.
             yield number, text if separator == "," else text.replace(",", ".")
 
     return names[skipped:], parsed(rows(), names[skipped:], separator)

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from yrep.commands.converters.contents import Contents, Item, numbered
 from yrep.errors import YrepError, listing, located, suggestion
+from yrep.inputs.agreement import shuffled_labels
 from yrep.inputs.columns import spelt_like
 from yrep.inputs.tables import Table
 from yrep.language import axes as axis_tools
@@ -179,13 +178,12 @@ def _refuse_other_order(item: Item, contents: Contents) -> None:
     """The labels of y_rep[A], y_rep[B] may be a column of the data, which then shows the order of its rows."""
     own = labels.as_text(item.value_axes[0].coordinate)
     for name, column in contents.group("constant_data").items():
-        if column.values is not None and column.values.shape == own.shape:
-            theirs = labels.as_text(column.values)
-            if (own != theirs).any() and np.array_equal(np.sort(own), np.sort(theirs)):
-                raise YrepError(
-                    f"`{item.name}` is in the order {listing(own, 4)}, and the data's `{name}` is {listing(theirs, 4)}",
-                    "Put the rows of the data in the order of the draws' columns.",
-                )
+        if column.values is not None and shuffled_labels(own, column.values):
+            theirs = listing(labels.as_text(column.values), 4)
+            raise YrepError(
+                f"`{item.name}` is in the order {listing(own, 4)}, and the data's `{name}` is {theirs}",
+                "Put the rows of the data in the order of the draws' columns.",
+            )
 
 
 def as_prior(contents: Contents) -> None:
