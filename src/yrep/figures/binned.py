@@ -18,6 +18,8 @@ from yrep.language.arrays import Floats, Ints
 _NORMAL = NormalDist()
 _SHARES, _QUARTILES = [0.1, 0.5, 0.9], [0.25, 0.5, 0.75]
 _MOST_BINS, _LEAST_SIZE, _LEAST_RESIDUALS = 10, 20, 45
+# More would be a solid blot.
+_MOST_POINTS, _MOST_FARTHEST = 10_000, 100
 _JOINED = {**DATA_LINE, "linewidth": 0.9}
 
 
@@ -152,10 +154,16 @@ def residuals(
     reach = max(2.5, np.nanmax(np.abs(z)))
     y, chart, drawn = Scale(-reach, reach), Chart([panel.name for panel in panels]), []
     cloud = {**DATA_POINT, "color": "#9a9a9a", "markersize": 2.8, "zorder": 0.5}
+    thinned = ""
     for axes, panel in zip(chart.panels, panels, strict=True):
-        records = panel.records[usable[panel.records]]
-        jitter = 0.6 * (records * 0.618034 % 1 - 0.5) if scale.kind == "labels" else 0
-        marks.points(axes, x[records] + jitter, z[records], cloud)
+        shown = records = panel.records[usable[panel.records]]
+        if len(records) > _MOST_POINTS:
+            farthest = np.argsort(-np.abs(z[records]))[:_MOST_FARTHEST]
+            sample = np.random.default_rng(0).choice(len(records), _MOST_POINTS, replace=False)
+            shown = records[np.union1d(sample, farthest)]
+            thinned = f" The cloud is a sample of the records, and the {_MOST_FARTHEST} farthest out."
+        jitter = 0.6 * (shown * 0.618034 % 1 - 0.5) if scale.kind == "labels" else 0
+        marks.points(axes, x[shown] + jitter, z[shown], cloud)
         bins = bins_of(x, scale, records, _LEAST_RESIDUALS)
         data = np.array([np.quantile(z[each], _QUARTILES) for each in bins])
         low, high = np.stack([quartile_limits(len(each)) for each in bins], axis=1)
@@ -173,6 +181,6 @@ def residuals(
         key | ({"outside": FLAGGED} if any_outside else {}),
         reading="Calibrated predictions give standard normal residuals everywhere. A slope or a curve in the "
         "quartiles shows a wrong mean, and a funnel a wrong spread.",
-        remarks=dependent + left_out,
+        remarks=dependent + thinned + left_out,
         finding=finding,
     )

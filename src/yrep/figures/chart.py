@@ -14,9 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from yrep.figures.fonts import FONT, families, fitted, text_width, wrapped
+from yrep.figures.fonts import FONT, all_fitted, families, fitted, text_width, wrapped
 from yrep.figures.scales import Scale
-from yrep.figures.words import told_apart
 from yrep.language.spelling import printable
 
 # Blue and vermilion after Okabe and Ito. What is flagged also has a shape of its own, for print.
@@ -171,13 +170,12 @@ class Chart(Figure):
             self.add_artist(Line2D(*zip(*sample, strict=True), **mark))
             self.text(*at(_EDGE + x + 15, y + 3), fitted(name, room - 15, _SMALL), size=_SMALL, color=GREY)
         titles = []
-        lengths = (len(each) for name in self._names if (each := fitted(name, width, _SMALL)) != name)
-        names = told_apart(self._names, min(lengths, default=120))
+        names = all_fitted(self._names, width, _SMALL)
         for i, (panel, name) in enumerate(zip(self.panels, names, strict=True)):
             corner = at(left + (width + gap) * (i % columns), top + pitch * (i // columns + 1))
             panel.set_position((*corner, width / WIDTH, self._height / height))
             if columns > 1:
-                titles.append(panel.set_title(fitted(name, width, _SMALL)))
+                titles.append(panel.set_title(name))
                 # An axis that is shown costs as much as the rest of its panel.
                 panel.xaxis.set_visible(i + columns >= len(self.panels))
                 panel.yaxis.set_visible(self._own_scales or i % columns == 0)

@@ -1,12 +1,13 @@
 """The width of text, without laying it out, and fonts for the glyphs that Matplotlib's own lacks."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from yrep.figures.words import shortened
+from yrep.figures.words import told_apart
 from yrep.language.spelling import printable
 
 # It ships with Matplotlib, and is wider than the fonts that a browser would put in its place.
@@ -30,11 +31,17 @@ def text_width(text: str, size: float) -> float:
     return size * sum(map(_advance, text))
 
 
-def fitted(text: str, room: float, size: float) -> str:
+def all_fitted(texts: Sequence[str], room: float, size: float) -> list[str]:
     """Shortened to the room that there is, in points."""
-    text = shortened(text, 120)
-    attempts = (shortened(text, most) for most in range(len(text), 2, -1))
-    return next((each for each in attempts if text_width(each, size) <= room), text[:3])
+    for most in range(min(120, max(3, *(len(printable(text)) for text in texts))), 2, -1):
+        shown = told_apart(texts, most)
+        if all(text_width(each, size) <= room for each in shown):
+            break
+    return shown
+
+
+def fitted(text: str, room: float, size: float) -> str:
+    return all_fitted([text], room, size)[0]
 
 
 def wrapped(text: str, room: float, size: float) -> list[str]:

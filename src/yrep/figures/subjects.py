@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 
-from yrep.checks import pointwise
+from yrep.checks import tabular
 from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.figures.estimates import bins_along
 from yrep.figures.folds import is_folded, pooled
@@ -175,13 +175,16 @@ class Subject:
     @cached_property
     def _rows(self) -> Mask | None:
         """Those of its records in pointwise.csv."""
-        found = pointwise.sections(self.fit.tables["pointwise"]) if "pointwise" in self.fit.tables else ()
-        return next((rows for *key, rows in found if key == [self.variable, "pointwise"]), None)
+        if (table := self.fit.tables.get("pointwise")) is None:
+            return None
+        own = (rows for *key, rows in tabular.sections(table) if key == [self.variable, "pointwise"])
+        return next(own, np.zeros(len(table), bool))
 
     def _column(self, name: str) -> Array:
         if name not in self._columns:
-            cells = self.fit.tables["pointwise"].column(name)
-            self._columns[name] = np.array(cells, object if name in _LABELS else float)[self._rows]
+            table = self.fit.tables["pointwise"]
+            cells = np.array(table.column(name), object) if name in _LABELS else tabular.numbers(table, name)
+            self._columns[name] = cells[self._rows]
         return self._columns[name]
 
     def has(self, column: str) -> bool:
@@ -235,19 +238,22 @@ class Subject:
             units = self.owners
         elif units[has_pit][0] is None:
             return int(has_pit.sum())
-        sizes = np.bincount(pointwise.codes(units[has_pit].tolist())[1])
+        sizes = np.bincount(tabular.codes(units[has_pit].tolist())[1])
         return round(float(sizes.sum() ** 2 / (sizes**2).sum()))
 
     @property
     def predictions_vary(self) -> bool:
-        """Whether the records' predicted means differ by much more than their Monte Carlo error."""
+        """Whether the records' predicted means differ by much more than their Monte Carlo error.
+
+        A record's residual shares that error, which shows as a slope where records far outnumber replicates.
+        """
         mean, low, high = (self.pointwise(column) for column in ("mean", "q05", "q95"))
         with np.errstate(all="ignore"):
-            known = np.isfinite(mean + high - low)
-            error = (
-                np.mean(((high - low)[known] / 3.3) ** 2) / len(self.fit.chains) if known.any() else np.inf
-            )
-            return bool(known.any() and mean[known].var() > 9 * error)
+            known, n_rep = np.isfinite(mean + high - low), len(self.fit.chains)
+            if not known.any():
+                return False
+            error = np.mean(((high - low)[known] / 3.3) ** 2) / n_rep
+            return bool(mean[known].var() > max(9, known.sum() / n_rep) * error)
 
     def predictor(self, name: str | None) -> tuple[str, Array]:
         """By default the time, or else the first."""

@@ -96,8 +96,8 @@ def findings(subject: Subject, n_searched: int) -> Iterator[Finding]:
                 f"where {stretches.name} is {_extent(stretches.column[records])}, "
                 f"{subject.variable} {_VERBS[kind]} its predictions.",
                 f"These {counted(len(records), 'record')} stand out from the others more than any stretch does "
-                f"in {counted(n, 'example replicate')}. The model lacks an effect of {stretches.name}, unless "
-                f"that is itself a result of {subject.variable}.",
+                f"in {counted(n, 'example replicate')}. The model may lack the effect of {stretches.name} or "
+                f"have it wrong, unless that column is itself a result of {subject.variable}.",
             )
 
 

@@ -79,6 +79,7 @@ class Inventory:
             with suppress(YrepError):
                 self._take_column(name)
         self.numeric = [name for name, values in self.columns.items() if values.dtype.kind in "biuf"]
+        self._n_levels = {name: len(np.unique(values)) for name, values in self.columns.items()}
         self._noncentred = dict(self._find_noncentred())
 
     def _take_column(self, name: str) -> None:
@@ -206,11 +207,10 @@ class Inventory:
     def _groupings(self, variable: Variable, axis: Axis) -> Iterator[tuple[float, str]]:
         if self.is_per_record(variable) and is_writable(axis.name):
             yield 0, axis.name
-        for name, values in self.columns.items():
+        for name in (name for name, n_levels in self._n_levels.items() if n_levels == axis.size):
             with suppress(YrepError):
-                positions = positions_along(constant(values, (self.outcome.records,)), axis, self._index_base)
-                if len(np.unique(positions.value)) == axis.size:
-                    yield (0 if axis.name.casefold() in name.casefold() else 0.1), name
+                positions_along(constant(self.columns[name], (self.outcome.records,)), axis, self._index_base)
+                yield (0 if axis.name.casefold() in name.casefold() else 0.1), name
 
     def _laws(self, name: str, index: str) -> Iterator[tuple[str, Reading]]:
         """A factor that scales the effect, and the lines that would regenerate it."""
