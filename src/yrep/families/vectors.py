@@ -127,15 +127,16 @@ class MultiNormal(Joint):
     def factor(self) -> Floats:
         return self.factorise(self.matrix)
 
-    def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:
-        z, factor = rng.standard_normal(shape + self.event_shape), self.factor
-        if factor.ndim == 2:
-            out = z @ factor.mT
-        elif factor.shape[-3] == 1:
+    def correlated(self, z: Floats) -> Floats:
+        """L z"""
+        factor = self.factor
+        if factor.ndim == 2 or factor.shape[-3] == 1:
             # One product serves all the vectors that share a matrix.
-            out = z @ factor[..., 0, :, :].mT
-        else:
-            out = np.einsum("...ij,...j->...i", factor, z)
+            return np.asarray(z @ (factor if factor.ndim == 2 else factor[..., 0, :, :]).mT)
+        return np.asarray(np.einsum("...ij,...j->...i", factor, z))
+
+    def _draw(self, rng: np.random.Generator, shape: Shape) -> Any:
+        out = self.correlated(rng.standard_normal(shape + self.event_shape))
         out *= self.sd
         out += self.mu
         return out
