@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fits import close, fit_of, refused, sides
+from fits import close, fit_of, refused, row, sides
 
 FIT = fit_of(
     [1, 2, 3, 4],
@@ -37,6 +37,11 @@ FIT = fit_of(
         "mean(y, where=g %in% [1])": r"Write g in",
         "mean(y %% 2)": "remainder",
         "mean(~(y > 2))": "negate",
+        "km(y, 2, event=treated)": "a replicate needs its own",
+        "mean(y +- 3)": "under `error:`",
+        "mean(y +/- 3)": "under `error:`",
+        "mean(y * 3% + 0.2)": "0.03 for 3%",
+        "cov(y, g)": r"Write cor\(x, z\) \*",
         "mean(2 y)": "between factors",
     }.items(),
 )
@@ -51,9 +56,32 @@ def test_it_is_refused_with_the_way_to_say_it(expression, message):
         "sum(y * b[g > 1])": 410,
         "sum(y * c[flag])": 38,
         "sum(y * c[treated])": 39,
+        "sum(y+-3) + 7%4 + 7 % -4": 16,
+        "km(y, 6, event=y < 8)": 0.5,
         "sum(y[g])": 25,
         "sum(y, where=treated and true)": 13,
     }.items(),
 )
 def test_what_looks_alike_still_runs(expression, value):
     close(sides(FIT, expression, index_base=0)[1], [value])
+
+
+def test_a_bar_that_reads_as_given():
+    assert "| means or" in row(FIT, "mean(y > 2 | treated == 1)")["note"]
+    for plain in ("mean(y > 2 or treated == 1)", "mean(y < 2 | y > 3)"):
+        assert not row(FIT, plain)["note"]
+
+
+def test_a_comment_from_stan():
+    with refused("Start a comment with #"):
+        sides(FIT, "mean", model="y ~ normal(b[0] + g // + b[1] * treated, 1)", index_base=0)
+
+
+@pytest.mark.parametrize("function", [lambda g, y: np.polyfit(g, y, 1)[0], lambda y_rep, y: 0])
+def test_the_outcome_comes_first(function):
+    with refused("would be given the outcome both"):
+        sides(FIT, function)
+
+
+def test_a_default_that_hides_a_parameter():
+    assert "its own default for b" in row(FIT, lambda y, b=1, k=2: y[0] * b)["note"]

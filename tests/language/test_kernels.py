@@ -35,7 +35,9 @@ def test_reduced_keeps_the_axis(width):
 def test_km_tells_a_tie_from_the_next_float():
     seen, g = np.array([1, 0, 1, 1, 0, 1, 1]), np.array([0, 0, 0, 1, 1, 1, 1])
     y = np.array([1, 1, 5, np.nextafter(1, 2), 1, 5, 5])
-    observed, _ = sides(fit_of(y, [y, y + 1], data={"seen": seen, "g": g}), "km(y, 2, event=seen == 1, by=g)")
+    observed, _ = sides(
+        fit_of(y, [y, y + 1], data={"seen": seen, "g": g}), "km(y, 2, event=seen == 1 and y < inf, by=g)"
+    )
     close(observed, [2 / 3, 2 / 3])
 
 

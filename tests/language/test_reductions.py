@@ -143,9 +143,15 @@ def test_km_matches_scipy_with_ties(rng):
         sample = stats.CensoredData.right_censored(np.repeat(v, counts), ~np.repeat(seen, counts))
         return stats.ecdf(sample).sf.evaluate(5)
 
-    agree(fit, "km(y, 5, event=seen)", values, lambda v: survival(v, 1))
+    agree(fit, "km(y, 5, event=seen and y < inf)", values, lambda v: survival(v, 1))
     halves = [w * (np.arange(60) % 2 == k) for k in (0, 1)]
-    agree(fit, "km(y, 5, event=seen, by=g)", values, lambda v: [survival(v, h) for h in halves], weights="w")
+    agree(
+        fit,
+        "km(y, 5, event=seen and y < inf, by=g)",
+        values,
+        lambda v: [survival(v, h) for h in halves],
+        weights="w",
+    )
 
 
 def test_moran_from_a_matrix_and_from_pairs(rng):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yrep.errors import YrepError, located
+from yrep.errors import YrepError, listing, located
 from yrep.inputs.names import OutcomeScope
 from yrep.language import axes as axis_tools
 from yrep.language.alignment import on_axis
@@ -25,24 +25,39 @@ def bind_function(statistic: Statistic, scope: OutcomeScope) -> Term:
     assert outcome
     with located(statistic.where):
         extras = {}
-        for name in _required(statistic.function):
+        first, required, defaulted = _parameters(statistic.function)
+        for name in required:
             if (term := scope.resolve(name, "")) is None:
                 raise scope.unknown(name, "")
+            if (
+                term.inputs == outcome.inputs
+                and not term.function
+                and (len(scope.outcomes) == 1 or first in scope.outcomes)
+            ):
+                raise YrepError(
+                    f"`{statistic.name}` would be given the outcome both as `{first}` and as `{name}`",
+                    "The first argument is the data set, observed or replicated. Name columns and parameters after it.",
+                )
             extras[name] = term
         terms = [_as_seen(term, scope) for term in (outcome, *extras.values())]
         selected = _as_seen(scope.selected or constant(True), scope)
     by_record = [term.axes == terms[0].axes for term in terms]
     call = partial(_call_each, statistic, list(extras), scope.outcome.whole_numbers, by_record)
-    return computed(call, [selected, *terms], (), smooth=False)
+    term = computed(call, [selected, *terms], (), smooth=False)
+    if hidden := [name for name in defaulted if name in scope.parameters]:
+        return term.noting(f"uses its own default for {listing(hidden)}, not the saved draws")
+    return term
 
 
-def _required(function: Callable[..., Any]) -> list[str]:
+def _parameters(function: Callable[..., Any]) -> tuple[str, list[str], list[str]]:
+    """The name of the first, and of the others that have no default and that have one."""
     try:
-        parameters = list(inspect.signature(function).parameters.values())[1:]
+        first, *others = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return []
-    named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-    return [each.name for each in parameters if each.default is each.empty and each.kind in named]
+        return "", [], []
+    named = [each for each in others if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+    required = [each.name for each in named if each.default is each.empty]
+    return first.name, required, [each.name for each in named if each.name not in required]
 
 
 def _as_seen(term: Term, scope: OutcomeScope) -> Term:

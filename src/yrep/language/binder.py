@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from yrep.errors import YrepError, suggestion
-from yrep.language import binning, centring, elementwise, lags, vectors
+from yrep.language import binning, centring, elementwise, habits, lags, vectors
 from yrep.language.indexing import subscript
 from yrep.language.reducing import Reducer
 from yrep.language.reductions import REDUCTIONS
@@ -108,7 +108,9 @@ class Binder:
             return self._reduction(name, node)
         if name not in CALLABLE:
             known = [*REDUCTIONS, *(function.signature.name for function in FUNCTIONS)]
-            raise YrepError(f"there is no function `{name}`", suggestion(name, known, "Functions"))
+            instead = habits.FUNCTIONS.get(name)
+            remedy = f"Write {instead}." if instead else suggestion(name, known, "Functions")
+            raise YrepError(f"there is no function `{name}`", remedy)
         given = CALLABLE[name].signature.assign(node.arguments, node.keywords)
         return self._apply(name, **dict(zip(given, map(self._visit, given.values()), strict=True)))
 
@@ -132,6 +134,15 @@ class Binder:
         by_terms = tuple(map(self._visit, keys))
         text = self._expression.text
         by_name = "/".join(key.name if isinstance(key, Name) else text[key.start : key.end] for key in keys)
-        return self._once(
+        term = self._once(
             (name, by_terms, *terms.items()), lambda: self.reducer.bind(reduction, terms, by_terms, by_name)
         )
+        return term.noting("| means or; for given, write where=") if self._is_given(given["x"]) else term
+
+    def _is_given(self, node: Node) -> bool:
+        """Whether it reads as a conditional, as in mean(y > 0 | arm == 1)."""
+        if not isinstance(node, Call) or node.function != "or":
+            return False
+        left, right = node.arguments
+        is_bar = self._expression.text[left.end : right.start].strip("() ") == "|"
+        return is_bar and self._visit(left).uses("outcome") and self._visit(right).constant

@@ -16,6 +16,8 @@ from yrep.language.registry import Function, entry
 from yrep.language.scope import Scope
 from yrep.language.terms import Kind, Term, all_valid, computed, constant, fixed_integer, gather, numeric
 
+_ONE_OF = "Write g in [1, 2]. For the effect of a group, give the model a line such as u[g] ~ normal(0, tau)."
+
 
 def apply(
     scope: Scope, function: Callable[..., Array], terms: Sequence[Term], kind: Kind = "number", **details: Any
@@ -64,6 +66,12 @@ def _power(base: Array, exponent: Array) -> Array:
         return np.asarray(np.power(base, exponent))
     square = np.square(base)
     return square if whole == 2 else np.multiply(square, base if whole == 3 else square, out=square)
+
+
+def _floored_quotient(scope: Scope, a: Term, b: Term) -> Term:
+    if scope.line_axes is not None and not b.constant:
+        raise YrepError("// divides, here by a parameter", "Start a comment with #; or write floor(a / b).")
+    return _arithmetic(np.floor_divide, scope, smooth=False, a=a, b=b)
 
 
 def undecided(result: Array, *operands: Array) -> Array:
@@ -166,7 +174,7 @@ def _logic(function: Callable[..., Array], scope: Scope, **terms: Term) -> Term:
     name = function.__name__.lstrip("_")
     bare = [term for term in terms.values() if term.constant and not term.axes]
     if len(bare) < len(terms) and any(term.kind != "condition" for term in bare):
-        raise YrepError(f"one side of `{name}` is a bare value", "Write g in [1, 2], or g == 1 or g == 2.")
+        raise YrepError(f"one side of `{name}` is a bare value", _ONE_OF)
     return apply(
         scope,
         function,
@@ -262,7 +270,7 @@ OPERATORS = [
     _smooth("/(a, b)", "", np.divide),
     _smooth("^(a, b)", "", _power),
     _smooth("negative(x)", "", np.negative),
-    _stepped("//(a, b)", "", np.floor_divide),
+    entry("//(a, b)", "", _floored_quotient),
     _stepped("%(a, b)", "", np.mod),
     entry("<(a, b)", "", partial(_comparison, np.less)),
     entry("<=(a, b)", "", partial(_comparison, np.less_equal)),
@@ -321,10 +329,14 @@ FUNCTIONS = [
 
 # Other languages' names for the same functions.
 SYNONYMS = {
-    "expit": "inv_logit",
-    "sigmoid": "inv_logit",
-    "invlogit": "inv_logit",
-    "Phi": "inv_probit",
+    **dict.fromkeys(["expit", "sigmoid", "invlogit", "ilogit", "plogis"], "inv_logit"),
+    **dict.fromkeys(["Phi", "pnorm"], "inv_probit"),
+    "qlogis": "logit",
+    "qnorm": "probit",
+    "log1p_exp": "softplus",
+    "pmin": "minimum",
+    "pmax": "maximum",
+    "ceiling": "ceil",
     "ifelse": "where",
     "arcsin": "asin",
     "arccos": "acos",

@@ -31,5 +31,7 @@ def _diff(scope: Scope, x: Term, k: Term | None = None) -> Term:
 
 FUNCTIONS = [
     Function(Signature("lag(x, k=)"), "The value `k` records earlier (default 1) in the same series.", _lag),
-    Function(Signature("diff(x, k=)"), "`x - lag(x, k)`.", _diff),
+    Function(
+        Signature("diff(x, k=)"), "`x - lag(x, k)`, as in R. The second difference is `diff(diff(x))`.", _diff
+    ),
 ]

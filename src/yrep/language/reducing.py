@@ -37,6 +37,8 @@ class Reducer:
     def bind(self, reduction: Reduction, given: dict[str, Term], by: Sequence[Term], by_name: str) -> Term:
         if reduction.signature.name == "km" and self.scope.event_seen is not None:
             given = {"event": self.scope.event_seen, **given}
+        if "event" in given and given["x"].uses("outcome"):
+            _check_event(condition(given["event"]))
         names = [name for name in _VALUES if name in given]
         where = given.get("where")
         values = [_operand(name, given[name], reduction) for name in names]
@@ -157,6 +159,14 @@ def _check_key(key: Term, values: Term, scope: Scope) -> None:
             f"`{key.column}` labels a dimension of the parameters, and the fit does not link it to the records",
             f"Group by the column that indexes it, or look the labels up with that column, as in "
             f"by={key.column}[{key.column}_idx].",
+        )
+
+
+def _check_event(event: Term) -> None:
+    if event.constant and (event.value == 0).any():
+        raise YrepError(
+            "event= says which of the observed records were censored, and a replicate needs its own",
+            "Put that condition under `recording:`, as the `event:` of a `censor:` step, and write km(y, t).",
         )
 
 

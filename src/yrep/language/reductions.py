@@ -237,8 +237,8 @@ def _ks_uniform(x: Sample) -> Floats:
 
 @reduction("km(x, t, event=)", smooth=False)
 def _km(x: Sample, t: float, event: Sample | None = None) -> Floats:
-    """Kaplan-Meier estimate of surviving past `t`. `event` holds where the event was seen and not where
-    the record was censored; without it, every event was seen."""
+    """Kaplan-Meier estimate of surviving past `t`. It follows the spec's `censor` step. Without one, `event`
+    is a condition on the outcome that holds where the event was seen, such as `y < limit`."""
     segments = x.segments
     if event is None:
         return x.unless_nan(segments.sum(x.values > t) / x.n)

@@ -6,16 +6,10 @@ from functools import cached_property
 from typing import TypeVar
 
 from yrep.errors import YrepError, listing
+from yrep.language import habits
 from yrep.language.terms import Term
 
 T = TypeVar("T")
-# Keywords of R and NumPy.
-_ELSEWHERE = {
-    "na.rm": "Missing outcomes are left out already.",
-    "axis": "For one result along each element of a dimension, write by=.",
-    "weights": "For rows that stand for several records, set `weights:` in the spec.",
-    "ddof": "sd and var divide by n - 1, and std by n.",
-}
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,7 @@ class Signature:
                 raise YrepError(f"{self.name} is given `{name}` twice", usage)
             if name not in (*names, *self.named_only):
                 known = listing([*names, *self.named_only])
-                hint = _ELSEWHERE.get(name, "To compare, write ==.")
+                hint = habits.KEYWORDS.get(name, "To compare, write ==.")
                 raise YrepError(f"{self.name} has no `{name}=`", f"It takes {known}. {hint}")
             assigned[name] = value
         if lacking := [name for name in self.parameters if not name.endswith("=") and name not in assigned]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from yrep.language import habits
 from yrep.language.spelling import normal
 
 
@@ -17,7 +18,9 @@ class Token(NamedTuple):
 # Word processors curl quotation marks, in the manner of their language.
 QUOTED = r"""\"[^"]*"|'[^']*'|[“”„"][^“”„"]*[“”"]|[‘’‚][^‘’‚]*[‘’]"""
 _TOKEN = re.compile(
-    rf"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
+    # 3% and +- would otherwise be a remainder and a subtraction.
+    rf"""(?P<habit>[\d.]{{1,20}}%(?=\s*(?:[-+),]|$))|\+/-|\+-(?=\s))
+      | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
       | (?P<name>[^\W\d]\w*(?:\.\w+)*)
       | (?P<text>{QUOTED})
       | (?P<symbol>\*\*|//|[<>=!]=|&&|\|\||[-−–+*×·/%^@<>≤≥≠=!&|()\[\],:~∼˜])
@@ -28,21 +31,6 @@ _SPELLINGS = {"**": "^", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "n
 _SPELLINGS |= {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "∼": "~", "˜": "~"}
 _WORDS = ("and", "or", "not", "in")
 _TWO_OPERANDS = 'Write * between factors, and a name with spaces or symbols as data["a name"].'
-# By the text at which parsing stopped: mostly habits from other languages.
-_REMEDIES = (
-    ("$", "Complete the expression."),
-    ("=(?!=)", "Write == to compare."),
-    ("[\"']", "Close the quotation."),
-    (",", "Give one expression at a time: repeat --stat, or list them in the spec."),
-    (":", "There are no ranges. Choose records with where=, as in mean(y, where=t < 10)."),
-    (r"not\s+in\b", "Write not (g in [1, 2])."),
-    ("in%", "Write g in [1, 2]."),
-    (r"\*%", "Write @ for a matrix product."),
-    ("/%", "Write // for a whole quotient."),
-    ("%", "Write % for a remainder."),
-    ("~", "Write `not` to negate a condition."),
-    (r"\$", "Write the column's name alone."),
-)
 
 
 def tokens_of(text: str) -> Iterator[Token]:
@@ -57,4 +45,6 @@ def tokens_of(text: str) -> Iterator[Token]:
 def remedy_at(token: Token, text: str) -> str:
     """For a token that cannot stand where it does."""
     general = "Mend the expression." if token.kind == "symbol" and token.text != "(" else _TWO_OPERANDS
-    return next((remedy for start, remedy in _REMEDIES if re.match(start, text[token.start :])), general)
+    return next(
+        (remedy for start, remedy in habits.SYNTAX.items() if re.match(start, text[token.start :])), general
+    )

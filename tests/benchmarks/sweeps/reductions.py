@@ -39,7 +39,7 @@ def ks_uniform(y):
 
 def km(y, x):
     order = np.argsort(y, axis=1)
-    died = (x > -1)[order] & (np.take_along_axis(y, order, axis=1) <= 0.5)
+    died = np.take_along_axis((y < x + 1) & (y <= 0.5), order, axis=1)
     return (1 - died / np.arange(y.shape[1], 0, -1)).prod(axis=1)
 
 
@@ -78,7 +78,7 @@ PEERS = {
     "longest_run": ("y > 0", lambda y, x: longest_run(y)),
     "switches": ("y > 0", lambda y, x: np.diff(y > 0).sum(axis=1)),
     "ks_uniform": ("y", lambda y, x: ks_uniform(y)),
-    "km": ("y, 0.5, event=x > -1", km),
+    "km": ("y, 0.5, event=y < x + 1", km),
     "moran": ("y, neighbours=[first, second]", lambda y, x: moran(y)),
 }
 
