@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 # Word processors and web pages leave these behind: marks of no width, and spaces of other kinds.
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
 _SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"'*[\t\r]|'*\s*(?:[=@]|[-+](?!(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$))")
@@ -17,7 +17,10 @@ _MARKDOWN = re.compile(
 
 
 def visible(text: str) -> str:
-    return text if text.isascii() else _INVISIBLE.sub("", text)
+    # On a whole file, a pattern is many times slower.
+    for mark in _INVISIBLE:
+        text = text.replace(mark, "")
+    return text
 
 
 def plain_spaces(text: str) -> str:
