@@ -1,6 +1,7 @@
 """heldout --folds against fits that the test makes itself."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,5 +110,54 @@ def test_a_fold_trains_on_no_more_than_it_was_given(tmp_path):
         yrep.heldout(folds=tmp_path, spec=spec)
     with (tmp_path / "1" / "train.csv").open("a") as file:
         file.write("3\n")
-    with refused("5 rows, and `yrep split` wrote 4"):
+    with refused("1/train.csv changed since split.json was written"):
         yrep.heldout(folds=tmp_path, spec=spec)
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("earlier", [0, 2, 3, 4])
+def test_a_split_that_is_cut_short_at_any_point_is_whole_or_refused(earlier, tmp_path, monkeypatch):
+    spec = {"model": "y ~ normal(mu, 1)", "fit": "mle", "heldout": {"unit": "observation"}}
+    replace, left = Path.replace, []
+
+    def dying(path, target):
+        if not left:
+            raise Killed
+        left.pop()
+        return replace(path, target)
+
+    for moves in range(7):
+        (out := tmp_path / str(moves)).mkdir()
+        if earlier:
+            yrep.split(DATA, spec=spec, out=out, folds=earlier, seed=1)
+        before, left[:] = {path: path.read_bytes() for path in out.rglob("*.csv")}, range(moves)
+        with monkeypatch.context() as patch, pytest.raises(Killed):
+            patch.setattr(Path, "replace", dying)
+            yrep.split(DATA, spec=spec, out=out, folds=3)
+        if not earlier or before != {path: path.read_bytes() for path in out.rglob("*.csv")}:
+            with pytest.raises(yrep.YrepError, match="split"):
+                yrep.heldout(folds=out, spec=spec)
+        yrep.split(DATA, spec=spec, out=out, folds=3)
+    assert total(yrep.heldout(folds=out, spec=spec))["n_units"] == 12
+
+
+def test_a_fit_of_an_earlier_origin_does_not_pass_for_a_later_one(split):
+    heldout = {"unit": "future", "time": "t", "horizon": 2, "folds": 2}
+    folds, spec = split(heldout, "y ~ normal(b * lag(y), 1)", id="t")
+    save(bare_fit(DATA.y[:8], {"b": 0.5}, data={"t": DATA.t[:8]}), folds / "2" / "fit.nc")
+    with refused("past the horizon"):
+        yrep.heldout(folds=folds, spec=spec)
+
+
+def test_folds_of_the_future_that_were_made_by_hand_are_checked_for_gaps(tmp_path):
+    (tmp_path / "1").mkdir()
+    DATA[:8].to_csv(tmp_path / "1" / "train.csv", index=False)
+    DATA[9:11].to_csv(tmp_path / "1" / "test.csv", index=False)
+    heldout = {"unit": "future", "time": "t", "horizon": 3}
+    with refused("skips a time"):
+        yrep.heldout(
+            folds=tmp_path, spec={"model": "y ~ normal(b * lag(y), 1)", "fit": "mle", "heldout": heldout}
+        )

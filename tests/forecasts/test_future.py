@@ -49,6 +49,54 @@ def test_a_later_block_is_not_given_an_earlier_one():
     np.testing.assert_allclose(column(result, "log", "joint"), expected, atol=0.03)
 
 
+def test_a_block_whose_first_outcome_is_missing_is_averaged_over_it():
+    result = forecast(series(), ahead(np.append(np.nan, AHEAD[1:])), MODEL, FUTURE, n_rep=20000)
+    expected = stats.multivariate_normal.logpdf(AHEAD[1:], MEAN[1:], COVARIANCE[1:, 1:])
+    assert total(result, scope="joint")["total"] == pytest.approx(expected, abs=0.03)
+
+
+def test_blocks_that_share_a_pass_do_not_see_each_other():
+    y, block = np.random.default_rng(1).normal(size=9), np.array(list("abbcddeff"))
+    model, heldout = "y ~ normal(phi * lag(y, 2), 1)", FUTURE | {"joint": "b", "horizon": 9}
+    result = forecast(series(), ahead(y, range(5, 14), b=block), model, heldout, n_rep=20000)
+    shocks = np.linalg.inv(np.eye(9) - 0.8 * np.eye(9, k=-2))
+    mean, covariance = shocks[:, :2] @ (0.8 * PAST[2:]), shocks @ shocks.T
+    expected = [
+        stats.multivariate_normal.logpdf(y[b], mean[b], covariance[np.ix_(b, b)])
+        for b in (block == each for each in "abcdef")
+    ]
+    np.testing.assert_allclose(column(result, "log", "joint"), expected, atol=0.03)
+
+
+def test_a_lagged_new_effect_is_not_learnt_from_the_record_before():
+    fit = bare_fit(PAST, {"u": (("k",), np.ones((4, 4)))}, n_draws=4, data={"t": STEPS}, coords={"k": STEPS})
+    result = forecast(
+        fit, ahead(), "u[t] ~ normal(0, 2)\ny ~ normal(u[t] + lag(u[t]), 1)", FUTURE, n_rep=20000
+    )
+    expected = stats.norm.logpdf(AHEAD, [1, 0, 0, 0], np.sqrt([5, 9, 9, 9]))
+    np.testing.assert_allclose(column(result, "log"), expected, atol=0.03)
+    fit = bare_fit(PAST, {"e": (("y_dim_0",), np.ones((4, 4)))}, n_draws=4, data={"t": STEPS})
+    with refused("cannot carry on from training"):
+        forecast(fit, ahead(), "e ~ normal(0, 2)\ny ~ normal(e + lag(e), 1)", FUTURE)
+
+
+def test_a_joint_score_of_a_recorded_path_is_marked_as_approximate():
+    result = forecast(series(y=PAST.round()), ahead(AHEAD.round()), MODEL, FUTURE, recording=[{"round": 1}])
+    assert ["approximate" in total(result, scope=each)["note"] for each in ("pointwise", "joint")] == [
+        False,
+        True,
+    ]
+
+
+def test_weighted_rows_keep_their_own_steps():
+    fit = bare_fit(PAST, {"b": 0.1}, data={"t": STEPS, "w": np.ones(4, int)})
+    result = forecast(
+        fit, ahead([1.0, 2, 3], [7, 5, 6], w=[2, 0, 1]), "y ~ normal(b * t, 1)", FUTURE, weights="w"
+    )
+    assert column(result, "step").tolist() == [2, 3, 3]
+    close(column(result, "log"), stats.norm.logpdf([3, 1, 1], [0.6, 0.7, 0.7]))
+
+
 def test_each_series_of_a_shuffled_panel_goes_on_from_its_own_end():
     order = [5, 0, 3, 7, 1, 6, 2, 4]
     data = {"t": np.tile([1, 2, 3, 4], 2)[order], "s": np.repeat(["u", "v"], 4)[order]}

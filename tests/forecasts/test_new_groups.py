@@ -36,31 +36,71 @@ def normal_score(y, covariance, mean=lambda i: MU[i]):
     )
 
 
-def test_a_shared_intercept_is_integrated_out():
+# The second is the same law, but is sampled, for want of a closed form that yrep can see.
+SOLVED_AND_SAMPLED = pytest.mark.parametrize(
+    ("family", "error"), [("normal(", 1e-9), ("student_t(1e9, ", 0.005)]
+)
+
+
+@SOLVED_AND_SAMPLED
+def test_a_shared_intercept_is_integrated_out(family, error):
     y, g = RNG.normal(3, 0.2, 9), np.array(list("ppppqqqpq"))
-    result = forecast(fit_with(), {"y": y, "g": g}, VARYING + "y ~ normal(a, 0.2)", NEW_GROUPS)
+    result = forecast(fit_with(), {"y": y, "g": g}, VARYING + f"y ~ {family}a, 0.2)", NEW_GROUPS)
     joint = [normal_score(y[g == k], lambda i, k=k: TAU[i] ** 2 + 0.04 * np.eye(sum(g == k))) for k in "pq"]
-    np.testing.assert_allclose(column(result, "log", "joint"), joint, atol=0.005)
+    np.testing.assert_allclose(column(result, "log", "joint"), joint, atol=error)
     marginal = log_mean(stats.norm.logpdf(y, MU[:, None], np.hypot(TAU, 0.2)[:, None]))
-    np.testing.assert_allclose(column(result, "log"), marginal, atol=0.005)
+    np.testing.assert_allclose(column(result, "log"), marginal, atol=error)
     assert total(result)["n_units"] == 2
     sums = [marginal[g == k].sum() for k in "pq"]
     assert total(result)["se"] == pytest.approx(np.sqrt(2) * np.std(sums, ddof=1), abs=0.02)
 
 
-def test_four_correlated_effects_of_fifty_records():
+def test_a_lognormal_outcome_has_the_closed_form_too():
+    y, x, g = np.exp([0.5, 3, 1, -1, np.nan]), np.array([1.0, 2, 0.5, 1, 1]), list("pppqq")
+    model = VARYING + "y ~ lognormal(-a / x, 0.2 * x)"
+    result = forecast(fit_with(), {"y": y, "x": x, "g": g}, model, NEW_GROUPS)
+    marginal = log_mean(
+        stats.lognorm.logpdf(y, np.hypot(TAU[:, None] / x, 0.2 * x), scale=np.exp(-MU[:, None] / x))
+    )
+    np.testing.assert_allclose(column(result, "log")[:4].astype(float), marginal[:4], atol=1e-9)
+    y, x = np.log(y[:3]), x[:3]
+    joint = normal_score(
+        y, lambda i: TAU[i] ** 2 / np.outer(x, x) + np.diag(0.2 * x) ** 2, lambda i: -MU[i] / x
+    )
+    np.testing.assert_allclose(column(result, "log", "joint"), [joint - y.sum(), marginal[3]], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("line", "mean", "sd"),
+    [
+        ("normal(a * a, 1)", np.square, np.ones_like),
+        ("normal(abs(a), 1)", np.abs, np.ones_like),
+        ("normal(1 / (9 + a), 1)", lambda a: 1 / (9 + a), np.ones_like),
+        ("normal(a, exp(a / 4))", np.positive, lambda a: np.exp(a / 4)),
+    ],
+)
+def test_an_effect_that_bends_the_mean_or_moves_the_scale_is_sampled(line, mean, sd):
+    fit, a = fit_with(z=None), np.linspace(-7, 8, 3001)
+    result = forecast(fit, {"y": [0.7], "g": ["p"]}, f"a[g] ~ normal(0.5, 1)\ny ~ {line}", NEW_GROUPS)
+    expected = np.trapezoid(stats.norm.pdf(a, 0.5) * stats.norm.pdf(0.7, mean(a), sd(a)), a)
+    assert total(result)["total"] == pytest.approx(np.log(expected), abs=0.02)
+
+
+@SOLVED_AND_SAMPLED
+def test_four_correlated_effects_of_fifty_records(family, error):
     x = RNG.normal(size=(50, 4))
     covariance = 0.5 * np.eye(4) + 0.5
     y = x @ [1, -2, 0.5, 1] + RNG.normal(0, 0.3, 50)
     fit = fit_with(z=None, r=(("g", "k"), RNG.normal(size=(40, 3, 4))))
-    model = f"r[g] ~ multi_normal([mu, 0, 0, 0], {covariance.tolist()})\ny ~ normal(X @ r[g], 0.3)"
+    model = f"r[g] ~ multi_normal([mu, 0, 0, 0], {covariance.tolist()})\ny ~ {family}X @ r[g], 0.3)"
     result = forecast(fit, {"y": y, "g": ["p"] * 50, "X": x}, model, NEW_GROUPS)
     expected = normal_score(y, lambda i: x @ covariance @ x.T + 0.09 * np.eye(50), lambda i: MU[i] * x[:, 0])
-    assert total(result, scope="joint")["total"] == pytest.approx(expected, abs=0.01)
+    assert total(result, scope="joint")["total"] == pytest.approx(expected, abs=2 * error)
 
 
 @pytest.mark.parametrize("joint", ["g", "all"])
-def test_nested_and_crossed_effects(joint):
+@SOLVED_AND_SAMPLED
+def test_nested_and_crossed_effects(joint, family, error):
     g, room, item = np.array(list("ppppqq")), np.array(list("rrssuu")), np.array(list("ijijik"))
     y, saved = RNG.normal(0, 2, 6), RNG.normal(size=(40, 2))
     fit = fit_with(
@@ -68,7 +108,7 @@ def test_nested_and_crossed_effects(joint):
         c=(("item",), saved),
         coords={"room": list("xyz"), "item": list("ij")},
     )
-    model = VARYING + "b[room] ~ normal(a[g], 0.7)\nc[item] ~ normal(0, 1.5)\ny ~ normal(b + c, 0.3)"
+    model = VARYING + f"b[room] ~ normal(a[g], 0.7)\nc[item] ~ normal(0, 1.5)\ny ~ {family}b + c, 0.3)"
     result = forecast(fit, {"y": y, "g": g, "room": room, "item": item}, model, NEW_GROUPS | {"joint": joint})
 
     def covariance(i):
@@ -80,7 +120,7 @@ def test_nested_and_crossed_effects(joint):
     expected = [
         normal_score(y[b], lambda i, b=b: covariance(i)[b][:, b], lambda i, b=b: mean[i, b]) for b in blocks
     ]
-    np.testing.assert_allclose(column(result, "log", "joint"), expected, atol=0.02)
+    np.testing.assert_allclose(column(result, "log", "joint"), expected, atol=4 * error)
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)
@@ -114,7 +154,8 @@ def test_an_effect_of_each_record_is_new():
     np.testing.assert_allclose(column(result, "log"), expected, atol=0.01)
 
 
-def test_new_sites_are_conditional_on_the_saved_ones():
+@SOLVED_AND_SAMPLED
+def test_new_sites_are_conditional_on_the_saved_ones(family, error):
     import xarray as xr
 
     sites, place = ["q", "a", "b", "p", "c"], np.array([2.5, 0, 1, 1.2, 3])
@@ -122,7 +163,7 @@ def test_new_sites_are_conditional_on_the_saved_ones():
     saved, y = RNG.normal(size=(40, 3)), np.array([0.3, -1, 0.1])
     fit = fit_with(z=None, u=(("g",), saved))
     matrix = xr.Dataset({"K": (("row", "col"), kernel)}, {"row": sites, "col": sites})
-    model = "u[g] ~ multi_normal(0, K)\ny ~ normal(u, 0.1)"
+    model = f"u[g] ~ multi_normal(0, K)\ny ~ {family}u, 0.1)"
     test = {"y": y, "g": ["p", "q", "p"]}
     result = forecast(fit, test, model, NEW_GROUPS | {"joint": "all"}, matrix, {"n_rep": 8000})
     old, new = [1, 2, 4], [3, 0, 3]
@@ -130,9 +171,9 @@ def test_new_sites_are_conditional_on_the_saved_ones():
     mean = saved @ weights
     covariance = kernel[np.ix_(new, new)] - kernel[np.ix_(new, old)] @ weights + 0.01 * np.eye(3)
     expected = normal_score(y, lambda i: covariance, lambda i: mean[i])
-    assert total(result, scope="joint")["total"] == pytest.approx(expected, abs=0.02)
+    assert total(result, scope="joint")["total"] == pytest.approx(expected, abs=4 * error)
     marginal = log_mean(stats.norm.logpdf(y, mean, np.sqrt(np.diag(covariance))))
-    np.testing.assert_allclose(column(result, "log"), marginal, atol=0.02)
+    np.testing.assert_allclose(column(result, "log"), marginal, atol=4 * error)
     np.testing.assert_allclose(column(result, "mean"), mean.mean(axis=0), atol=0.04)
 
 
@@ -190,7 +231,7 @@ def test_the_result_is_the_same_for_any_number_of_jobs():
     ("model", "statistic", "message"),
     [
         ("a[g] = mu + tau * z\ny ~ normal(a, 1)", "mean", "`z` has no line"),
-        ("y ~ normal(z[g], 1)", "mean", r"(?s)lacks.*a\[group\] ~ normal"),
+        ("y ~ normal(z[g], 1)", "mean", r"(?s)lacks.*a\[g\] ~ normal"),
         (VARYING + "y ~ normal(a, 1)", "mean(y - a)", "no fitted value"),
         (VARYING + "u = [[1, 0, 0, 0], [0, 1, 0, 0]] @ z\ny ~ normal(u[0], 1)", "mean", "mixes the effects"),
     ],
@@ -204,7 +245,10 @@ def test_a_large_job_takes_one_value_for_each_draw_and_agrees():
     g = np.repeat(np.arange(300), 4)
     y = RNG.normal(1, 2.5, 300)[g] + RNG.normal(size=1200)
     result = forecast(
-        fit_with(), {"y": y, "g": np.char.add("n", g.astype(str))}, VARYING + "y ~ normal(a, 1)", NEW_GROUPS
+        fit_with(),
+        {"y": y, "g": np.char.add("n", g.astype(str))},
+        VARYING + "y ~ student_t(1e9, a, 1)",
+        NEW_GROUPS,
     )
     marginal = log_mean(stats.norm.logpdf(y, MU[:, None], np.hypot(TAU, 1)[:, None]))
     np.testing.assert_allclose(column(result, "log"), marginal, atol=0.03)

@@ -232,3 +232,16 @@ def test_a_forecast_that_is_chunked_by_draw_scores_the_same(tmp_path, monkeypatc
     groups["predictions"]["y"].encoding = {"chunksizes": (1, 1, 3), "zlib": True}
     monkeypatch.setattr("yrep.inputs.by_record.MAX_BAND_BYTES", 100)
     assert forecast(save(groups, tmp_path / "f.nc"), TEST).pointwise.column("crps") == expected
+
+
+def test_a_predictor_in_a_list_is_not_taken_for_an_index():
+    fit = bare_fit(np.arange(4.0), {"b": (("k",), np.ones((4, 2)))}, n_draws=4, data={"x": [0.0, 0, 1, 1]})
+    result = forecast(fit, {"y": [1.0, 2], "x": [2.0, 0.5]}, "y ~ normal([1, x] @ b, 1)")
+    np.testing.assert_allclose(column(result, "log"), stats.norm.logpdf([1, 2], [3, 1.5]))
+
+
+def test_a_stored_density_cannot_be_weighted():
+    fit = bare_fit(np.arange(4.0), {"ll": (("k",), np.zeros((4, 3)))}, n_draws=4, data={"w": np.ones(4, int)})
+    heldout = {"unit": "observation", "log_likelihood": "ll"}
+    with refused("one value for a row"):
+        forecast(fit, {"y": [1.0, 2, 3], "w": [1, 5, 1]}, None, heldout, weights="w")

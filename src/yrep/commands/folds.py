@@ -1,6 +1,5 @@
 """heldout --folds: each fold's forecast, and the totals over all of them."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,34 +10,39 @@ from typing import Any
 import numpy as np
 
 from yrep.commands.batch import Command
-from yrep.commands.one_forecast import forecast_of, totalled
+from yrep.commands.one_forecast import forecast_of
 from yrep.commands.pipeline import Settings
+from yrep.commands.scored import pointwise_table, scored_tables
 from yrep.errors import YrepError, counted, listing, located, unreadable
 from yrep.fitting.step import fitted
 from yrep.forecasts.fold_tables import read_fold_table
+from yrep.forecasts.task import Task
+from yrep.forecasts.training import Training
 from yrep.inputs.columns import spelt_like
 from yrep.inputs.fit import Fit, open_fit
 from yrep.inputs.tables import Table
 from yrep.results import table as results
 from yrep.results.result import FitResult
+from yrep.results.split_folder import MANIFEST, TEST, TRAIN, Manifest
+from yrep.scoring.evaluation import Evaluation
 from yrep.spec.spec import Spec
 
-TRAIN, TEST, FIT, RECORD = "train.csv", "test.csv", "fit.nc", "split.json"
+FIT = "fit.nc"
 
 
 def command_for(folder: str) -> tuple[Command, list[str]]:
     """The command, and the test file of each fold, which stands for it."""
-    root, record = Path(folder), _record(Path(folder))
+    root, manifest = Path(folder), Manifest.of(Path(folder))
     with unreadable(folder):
         found = sorted(
             (each.name for each in root.iterdir() if each.name.isdecimal() and each.is_dir()), key=int
         )
-    names = [each["name"] for each in record["folds"]] if record else found
+    names = list(manifest.test_rows) if manifest else found
     if not names:
         raise YrepError(
             "there are no folds here", "Write them with `yrep split DATA --out DIR`.", where=folder
         )
-    skipped = [str(i) for i in range(1, int(names[-1])) if i not in map(int, names)]
+    skipped = [str(i) for i in sorted(set(range(1, len(names) + 1)) - set(map(int, names)))]
     lacking = [
         f"{name}/{file}" for name in names for file in (TRAIN, TEST) if not (root / name / file).is_file()
     ]
@@ -48,47 +52,28 @@ def command_for(folder: str) -> tuple[Command, list[str]]:
             f"a fold is missing: there is no {listing([*skipped, *lacking])}", remedy, where=folder
         )
     if strays := [name for name in found if name not in names]:
-        raise YrepError(f"{RECORD} does not list the fold {listing(strays)}", "Move it away.", where=folder)
+        raise YrepError(
+            f"{MANIFEST} does not list the fold {listing(strays)}",
+            "Move it away, or split again.",
+            where=folder,
+        )
+    if manifest:
+        manifest.check(root)
     unfitted = [name for name in names if not (root / name / FIT).exists()]
-    files = [root / RECORD, *(root / name / file for name in names for file in (TRAIN, FIT))]
+    files = [root / MANIFEST, *(root / name / file for name in names for file in (TRAIN, FIT))]
     command = Command(
         "heldout",
-        partial(_checked, record, unfitted),
+        partial(_checked, manifest, unfitted),
         main="scores",
         refits=bool(unfitted),
         inputs=tuple(file for file in files if file.exists()),
-        combine=partial(_combined, folder, record.get("notes", [])),
+        combine=partial(_combined, folder, manifest.notes if manifest else []),
     )
     return command, [str(root / name / TEST) for name in names]
 
 
-def _record(root: Path) -> dict[str, Any]:
-    if not (root / RECORD).exists():
-        return {}
-    try:
-        record = json.loads((root / RECORD).read_bytes())
-        folds = [
-            {
-                "name": str(int(each["name"])),
-                "rows": list(each["test_rows"]),
-                "trained": int(each["train_rows"]),
-            }
-            for each in record["folds"]
-        ]
-        return {
-            "unit": record["unit"],
-            "columns": dict(record["columns"]),
-            "notes": list(record["notes"]),
-            "folds": folds,
-        }
-    except (OSError, ValueError, KeyError, TypeError):
-        raise YrepError(
-            "this is not what `yrep split` wrote", "Run it again.", where=str(root / RECORD)
-        ) from None
-
-
 def _checked(
-    record: dict[str, Any],
+    manifest: Manifest | None,
     unfitted: list[str],
     source: str,
     spec: Spec,
@@ -97,8 +82,8 @@ def _checked(
 ) -> FitResult:
     folder, heldout = Path(source).parent, spec.heldout
     heldout.check_unit()
-    if record and record["unit"] != heldout.unit:
-        problem = f"the folds withhold the unit {record['unit']}, and the spec says {heldout.unit}"
+    if manifest and manifest.unit != heldout.unit:
+        problem = f"the folds withhold the unit {manifest.unit}, and the spec says {heldout.unit}"
         raise YrepError(problem, "Use the spec that they were split with.", where=heldout.where("unit"))
     if unfitted and spec.fit is None:
         raise YrepError(
@@ -106,41 +91,45 @@ def _checked(
             f"Fit the model to each {TRAIN} and save it there, or add `fit: mle` or your own fitting step.",
             where=str(folder.parent),
         )
-    train, test = (read_fold_table(folder / file, record.get("columns", {})) for file in (TRAIN, TEST))
-    written = next((each for each in record.get("folds", ()) if each["name"] == folder.name), None)
-    numbers = np.array(written["rows"]) if written else None
-    if written and (len(written["rows"]) != test.n_rows or written["trained"] < train.n_rows):
-        table, n = (
-            (train, written["trained"]) if written["trained"] < train.n_rows else (test, len(written["rows"]))
-        )
-        problem = f"the file has {counted(table.n_rows, 'row')}, and `yrep split` wrote {n}"
-        raise YrepError(problem, "Restore it, or split again.", where=table.name)
+    train, test = (
+        read_fold_table(folder / file, manifest.columns if manifest else {}) for file in (TRAIN, TEST)
+    )
     # The table that was split has the withheld rows too.
     is_whole = bool(tables) and all(spelt_like(name, tables[0].columns) for name in train.columns)
     tables = [train, *tables[is_whole:]]
-    if numbers is None and not spec.id:
-        numbers = np.array([f"{folder.name}/{row}" for row in range(test.n_rows)])
-    forecast = partial(
-        forecast_of,
-        name=str(folder),
-        tables=tables,
-        test=test,
-        settings=settings,
-        fold=folder.name,
-        numbers=numbers,
+    numbers = (
+        manifest.test_rows[folder.name] if manifest else [f"{folder.name}/{i}" for i in range(test.n_rows)]
     )
+
+    def forecast(training: Training) -> FitResult:
+        is_all = training.n_records == train.n_rows
+        task = Task(training, test, np.array(numbers), consecutive=bool(manifest) and is_all)
+        if training.columns and not is_all:
+            task.notes.append(
+                f"{folder.name}/{FIT} has only {training.n_records} of the {train.n_rows} records of its {TRAIN}"
+            )
+        result, evaluations = forecast_of(task, str(folder), settings, folder.name)
+        # A fold may be a shard's, so what its total needs travels in its result.
+        totals = [
+            [*key, each.mcse.get(key), notes] for each in evaluations for key, notes in each.notes.items()
+        ]
+        pointwise = pointwise_table(result.fit, evaluations)
+        return replace(result, account={**result.account, "totals": totals}, tables={"pointwise": pointwise})
+
     if folder.name not in unfitted:
         with open_fit(folder / FIT, spec) as fit:
             _refuse_larger(fit, train)
-            return forecast(fit, spec=spec)
+            return forecast(Training(fit, spec, tables, test))
     with located(str(folder / TRAIN)), fitted(spec, tables, f"fold {folder.name}") as fit:
         # The model that yrep itself has fitted needs no verifying.
-        result = forecast(fit, spec=replace(spec, verify=spec.verify and spec.fit != "mle"), refitted=True)
+        unverified = replace(spec, verify=spec.verify and spec.fit != "mle")
+        result = forecast(Training(fit, unverified, tables, test, refitted=True))
     step = "maximum likelihood" if spec.fit == "mle" else "the spec's fitting step"
     return replace(result, account={**result.account, "refitted": f"The model, to {TRAIN}, by {step}."})
 
 
 def _refuse_larger(fit: Fit, train: Table) -> None:
+    """A fit of as many records, or of some with ids, is held to the table's values when the two are joined."""
     for name, variable in fit.observed().items():
         if spelt_like(name, train.columns) and variable.width > train.n_rows:
             raise YrepError(
@@ -161,7 +150,7 @@ def _combined(folder: str, of_split: list[str], parts: list[FitResult], spec: Sp
         for name in first.account["scoring"]["log"]
     }
     account = {
-        **first.account,
+        **{key: value for key, value in first.account.items() if key != "totals"},
         "scoring": {
             **first.account["scoring"],
             "log": {k: v.pop() if len(v) == 1 else "mixed" for k, v in logs.items()},
@@ -178,13 +167,29 @@ def _combined(folder: str, of_split: list[str], parts: list[FitResult], spec: Sp
         ),
     }
     notes = list(dict.fromkeys([*of_split, *(note for part in parts for note in part.notes)]))
+    tables = scored_tables(
+        folder, [each for part in parts for each in _evaluations(part)], str(spec.heldout.unit), of_split
+    )
     whole = replace(first, fit=folder, account=account, n_records=dict(sizes), notes=notes)
-    whole = replace(whole, statistics=[], examples=[], tripped=[], convergence=None)
+    whole = replace(whole, statistics=[], examples=[], tripped=[], convergence=None, tables=tables)
     bare = [
         replace(p, tables={}, account={k: v for k, v in p.account.items() if k not in ("totals", "scoring")})
         for p in parts
     ]
-    return [*bare, totalled(whole, parts, spec, of_split)]
+    return [*bare, whole]
+
+
+def _evaluations(part: FitResult) -> list[Evaluation]:
+    """The first has the whole of the fold's table."""
+    table, found = part.tables["pointwise"], list[Evaluation]()
+    for variable in part.n_records:
+        own: dict[Any, Any] = {
+            tuple(each[:3]): each[3:] for each in part.account["totals"] if each[0] == variable
+        }
+        columns = [] if found else [{name: table.column(name) for name in table.columns}]
+        errors, notes = ({key: value[at] for key, value in own.items()} for at in (0, 1))
+        found.append(Evaluation(variable, columns, errors, notes, None))
+    return found
 
 
 def _check_alike(parts: Sequence[FitResult], folder: str) -> None:

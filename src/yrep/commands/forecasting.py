@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from yrep.commands import folds as fold_tools
 from yrep.commands.batch import Command, Options, run
-from yrep.commands.one_forecast import forecast_of, totalled
+from yrep.commands.one_forecast import forecast_of
 from yrep.commands.pipeline import Settings
+from yrep.commands.scored import scored_tables
 from yrep.errors import YrepError
+from yrep.forecasts.task import Task
+from yrep.forecasts.training import Training
 from yrep.inputs.fit import open_fit
 from yrep.inputs.tables import Table, read_table
 from yrep.results.result import FitResult, Result
@@ -28,7 +31,9 @@ def heldout(
         if fits or test is not None:
             problem = "--folds has its own fits and test files"
             raise YrepError(problem, "Give either FIT with --test, or --folds alone.")
-        return run(*fold_tools.command_for(os.fspath(folds)), options)
+        from yrep.commands.folds import command_for
+
+        return run(*command_for(os.fspath(folds)), options)
     if test is None:
         raise YrepError("no withheld records are given", "Add --test FILE, or --folds DIR.")
     return run(Command("heldout", partial(_checked, test), main="scores", inputs=(test,)), fits, options)
@@ -37,5 +42,6 @@ def heldout(
 def _checked(test: Any, source: Any, spec: Spec, tables: Sequence[Table], settings: Settings) -> FitResult:
     spec.heldout.check_unit()
     with open_fit(source, spec) as fit:
-        part = forecast_of(fit, fit.name, spec, tables, read_table(test), settings)
-    return totalled(part, [part], spec)
+        table = read_table(test)
+        result, evaluations = forecast_of(Task(Training(fit, spec, tables, table), table), fit.name, settings)
+    return replace(result, tables=scored_tables(result.fit, evaluations, str(spec.heldout.unit)))

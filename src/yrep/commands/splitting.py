@@ -18,7 +18,7 @@ from yrep.inputs.times import as_times
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints
 from yrep.results import table as tables
-from yrep.results.split_folder import write_split
+from yrep.results.split_folder import TEST, TRAIN, write_split
 from yrep.spec import document
 from yrep.spec.heldout import HELDOUT_KEYS
 from yrep.spec.spec import Spec, SpecLike, load_spec
@@ -67,7 +67,7 @@ def split(
     source = resolved.data[0] if data is None else data
     table = read_table(source)
     sheet = Sheet.of(table)
-    if not len(sheet.lines):
+    if not sheet.pieces:
         raise YrepError("there are no rows to split", "Give a table of records.", where=table.name)
     if folds is not None:
         folds = HELDOUT_KEYS["folds"][0].read(document.from_python(folds, "--folds"))
@@ -103,10 +103,10 @@ def split(
     return Split(tables.Table(list(rows[0]), rows), notes, made)
 
 
-def _files(sheet: Sheet, folds: Sequence[Fold]) -> Iterator[tuple[str, bytes]]:
+def _files(sheet: Sheet, folds: Sequence[Fold]) -> Iterator[tuple[str, Iterator[bytes]]]:
     for i, fold in enumerate(folds, 1):
-        yield f"{i}/train.csv", sheet.content(fold.train)
-        yield f"{i}/test.csv", sheet.content(fold.test)
+        yield f"{i}/{TRAIN}", sheet.content(fold.train)
+        yield f"{i}/{TEST}", sheet.content(fold.test)
 
 
 class _Splitter:

@@ -26,19 +26,23 @@ class Clusters:
         self.leaves = [each.leaf for each in noise]
         self._offsets = np.cumsum([0, *(axis_tools.size(leaf.axes) for leaf in self.leaves)])
         counted = blocks >= 0
-        slots = np.concatenate(
+        elements = np.concatenate(
             [
                 np.where((each.elements >= 0) & counted, each.elements + at, -1)
                 for each, at in zip(noise, self._offsets, strict=False)
             ]
         )
+        # Two blocks that read one element each have their own copy of it.
+        slots, is_read = np.full(elements.shape, -1), elements >= 0
+        copies, slots[is_read] = labels.factorize((elements * n_blocks + blocks)[is_read])
         links = [*slots, *([] if series is None else [np.where(counted, series * n_blocks + blocks, -1)])]
         clusters = np.full(len(blocks), -1)
         clusters[counted] = labels.connected(*(link[counted] for link in links))
         n = self.size = int(clusters.max()) + 1
         self.n_records = int(counted.sum())
-        owner = np.full(self._offsets[-1], -1)
-        owner[slots[slots >= 0]] = np.broadcast_to(clusters, slots.shape)[slots >= 0]
+        # The last stands for no copy, which is -1.
+        owner = np.full(len(copies) + 1, -1)
+        owner[slots[is_read]] = np.broadcast_to(clusters, slots.shape)[is_read]
         rank = labels.turns(owner)
         d = self.d = int(rank[owner >= 0].max(initial=0)) + 1
         if d > MAX_LINKED_EFFECTS:
@@ -46,14 +50,17 @@ class Clusters:
                 f"{d} new effects are linked within one block, more than the {MAX_LINKED_EFFECTS} that yrep integrates",
                 "Score smaller blocks jointly, or use scores other than log.",
             )
-        self.width = max(len(blocks), d * d * n // 2, len(owner) // 2)
-        # Where each element of the leaves lies in a draw's (d, clusters), and which elements each slot has.
-        self.place = np.where(owner >= 0, rank * n + owner, 0)
-        self.slots = [np.isin(np.arange(len(owner)), slot) for slot in slots]
+        self.width = max(len(blocks), d * d * n // 2, int(self._offsets[-1]) // 2)
+        place = rank * n + owner
+        # Where each element of the leaves lies in a draw's (d, clusters), if no two blocks read one.
+        self.place = np.zeros(self._offsets[-1], np.intp)
+        self.place[elements[is_read]] = place[slots[is_read]]
+        # Which elements each slot has.
+        self.slots = [np.isin(np.arange(len(self.place)), each) for each in elements]
         block = np.zeros(n, np.intp)
         block[clusters[counted]] = blocks[counted]
         self.of_cluster, self.of_block = Sums(clusters, n), Sums(block, n_blocks)
-        self._vectors = [Sums(np.where(slot >= 0, self.place[slot], -1), d * n) for slot in slots]
+        self._vectors = [Sums(np.where(slot >= 0, place[slot], -1), d * n) for slot in slots]
 
         def cells(a: Ints, b: Ints) -> Ints:
             row, column = np.maximum(rank[a], rank[b]), np.minimum(rank[a], rank[b])

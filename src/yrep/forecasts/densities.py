@@ -8,12 +8,12 @@ import numpy as np
 from yrep.forecasts.clusters import Clusters
 from yrep.forecasts.effects import NewEffects
 from yrep.forecasts.integration import Integral
-from yrep.forecasts.linear_normal import NormalIntegral, is_linear_normal
+from yrep.forecasts.linear_normal import NormalIntegral, has_closed_form
 from yrep.forecasts.mean_density import Density, Summed
 from yrep.language.arrays import Ints, Mask
 from yrep.language.elementwise import apply
 from yrep.language.program import Program
-from yrep.language.terms import Input, Substitution, Term, constant
+from yrep.language.terms import Input, Substitution, Term, constant, in_order
 from yrep.model.density import evaluated, record_law
 from yrep.model.pointwise import breakpoints
 from yrep.model.recording import ROUNDINGS
@@ -26,6 +26,12 @@ def record_density(setting: Setting, name: str, distribution: Term | None = None
     scope = setting.model.scopes[name]
     law = record_law(distribution or setting.model.law(name)[1], setting.steps[name], scope)
     return evaluated("logpdf", law, scope.leaf(scope.outcome))
+
+
+def lagged_effects(term: Term) -> set[str]:
+    """The new effects that reach a record through lag(), and so from another record's level."""
+    lagged = (source for each in in_order([term]) if each.shift for source in each.inputs)
+    return {source.name for source in lagged if source.role == "redrawn"}
 
 
 def integrated(setting: Setting, names: Sequence[str], blocks: Ints, n_blocks: int, pairs: int) -> Density:
@@ -51,12 +57,9 @@ def integrated(setting: Setting, names: Sequence[str], blocks: Ints, n_blocks: i
         return Summed([(on_data, blocks)], n_blocks)
     series = scope.ordering().series if density.reach else None
     clusters = Clusters(list(noise.values()), blocks, n_blocks, series)
-    name, observed = names[0], np.asarray(scope.outcome.observed)
-    law, distribution, _ = model.law(name)
-    is_plain = len(names) == 1 and scope.weights is None and not setting.steps[name]
-    is_inside = np.isfinite(observed) & ((observed > 0) | (law.name == "normal"))
-    if is_plain and is_inside[blocks >= 0].all() and is_linear_normal(model, name):
-        return NormalIntegral(setting.on_data(of_noise(distribution)), observed, clusters)
+    if len(names) == 1 and has_closed_form(setting, names[0]):
+        distribution = setting.on_data(of_noise(model.law(names[0])[1]))
+        return NormalIntegral(distribution, np.asarray(scope.outcome.observed), clusters)
     return Integral(on_data, clusters, pairs)
 
 

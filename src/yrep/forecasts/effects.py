@@ -53,6 +53,7 @@ class NewEffects(Model):
         super().__init__(*arguments)
         self.extended: dict[Axis, Levels] = {}
         self.noise: dict[str, Callable[[], Noise]] = {}
+        self.has_joint_levels = False
 
     def trained(self) -> Setting:
         raise NotImplementedError
@@ -113,6 +114,7 @@ class NewEffects(Model):
         binder = self._new_binder(LineScope(self.home(line.name), (), False), line)
         law = bind_law(line.right, line.right.tree, binder, None)
         (axis,) = next(argument.core[:1] for argument in law.arguments if len(argument.core) == 2)
+        self.has_joint_levels = True
         given, codes = self._conditioning(line, groups, axis), groups.codes
         moments = computed(given.moments, [law.over(()), self._saved(line)], (axis, axis), "internal")
 
@@ -195,8 +197,7 @@ def _from_noise(distribution: Any, z: Floats) -> Floats:
     if isinstance(distribution, Normal):
         return np.asarray(distribution.mu + distribution.sigma * z)
     if isinstance(distribution, MultiNormal):
-        correlated = np.einsum("...ij,...j->...i", distribution.factor, z)
-        return np.asarray(distribution.mu + distribution.sd * correlated)
+        return np.asarray(distribution.mu + distribution.sd * distribution.correlated(z))
     from scipy.special import ndtr
 
     tail = np.maximum(ndtr(-np.abs(z)), 1e-300)

@@ -11,7 +11,7 @@ from yrep.errors import YrepError, listing
 from yrep.inputs.delimited import read_delimited
 from yrep.inputs.tables import Table, read_table
 from yrep.language import labels
-from yrep.language.arrays import Array, Mask
+from yrep.language.arrays import Array, Ints, Mask
 from yrep.language.spelling import guarded, unguarded
 
 _ROWS_AT_ONCE = 8192
@@ -22,7 +22,8 @@ class Sheet:
     """A table as lines of CSV, any subset of which can be written."""
 
     header: bytes
-    lines: Array
+    # The bytes of some lines, and the length of each.
+    pieces: list[tuple[Array, Ints]]
     # The type of each column in the whole table, which some of its rows alone may not show.
     types: dict[str, str]
     notes: list[str]
@@ -30,21 +31,23 @@ class Sheet:
     @classmethod
     def of(cls, table: Table) -> "Sheet":
         columns, notes = _columns(table)
-        cells = [_cells(values) for values in columns.values()]
-        lines = np.array(
-            [f"{','.join(row)}\n".encode(errors="replace") for row in zip(*cells, strict=True)], object
-        )
-        texts = {name: set(values.tolist()) for name, values in columns.items() if values.dtype.kind == "U"}
-        if marked := [name for name, each in texts.items() if any(guarded(t) != t for t in each)]:
+        pieces = []
+        for cells in zip(*map(_cells, columns.values()), strict=True):
+            lines = [f"{line}\n".encode(errors="replace") for line in map(",".join, zip(*cells, strict=True))]
+            pieces.append((np.frombuffer(b"".join(lines), np.uint8), np.array(list(map(len, lines)))))
+        texts = [name for name, values in columns.items() if values.dtype.kind == "U"]
+        if marked := [name for name in texts if any(guarded(t) != t for t in set(columns[name].tolist()))]:
             notes.append(
                 f"labels in {listing(marked)} that a spreadsheet would run as formulas have a leading "
                 "apostrophe; remove it when you read the files to fit them"
             )
         types = {name: "text" if name in texts else values.dtype.name for name, values in columns.items()}
-        return cls(f"{','.join(map(_quoted, columns))}\n".encode(errors="replace"), lines, types, notes)
+        return cls(f"{','.join(map(_quoted, columns))}\n".encode(errors="replace"), pieces, types, notes)
 
-    def content(self, rows: Mask) -> bytes:
-        return self.header + b"".join(self.lines[rows])
+    def content(self, rows: Mask) -> Iterator[bytes]:
+        yield self.header
+        for start, (text, lengths) in zip(range(0, len(rows), _ROWS_AT_ONCE), self.pieces, strict=True):
+            yield text[rows[start : start + _ROWS_AT_ONCE].repeat(lengths)].tobytes()
 
 
 def _columns(table: Table) -> tuple[dict[str, Array], list[str]]:
@@ -71,7 +74,7 @@ def _columns(table: Table) -> tuple[dict[str, Array], list[str]]:
     return columns, notes
 
 
-def _cells(values: Array) -> Iterator[str]:
+def _cells(values: Array) -> Iterator[list[str]]:
     """As R writes them, which R, pandas and spreadsheets all read: text in quotes, and NA among numbers."""
     kind, missing, quoted = values.dtype.kind, labels.is_missing(values), cache(_quoted)
     if kind == "M":
@@ -80,12 +83,12 @@ def _cells(values: Array) -> Iterator[str]:
     for start in range(0, len(values), _ROWS_AT_ONCE):
         part, empty = values[start : start + _ROWS_AT_ONCE], missing[start : start + _ROWS_AT_ONCE]
         if kind == "U":
-            yield from map(quoted, part.tolist())
+            yield list(map(quoted, part.tolist()))
         elif kind == "b":
-            yield from np.where(part, "TRUE", "FALSE").tolist()
+            yield np.where(part, "TRUE", "FALSE").tolist()
         else:
             texts = np.datetime_as_string(part) if kind == "M" else labels.as_text(part)
-            yield from np.where(empty, "NA", texts).tolist()
+            yield np.where(empty, "NA", texts).tolist()
 
 
 def _quoted(text: str) -> str:

@@ -20,6 +20,7 @@ from yrep.language.terms import Input, Term, in_order
 _STEP = 0.01
 # Half the squared distance, in standard deviations, at which two approximations can stand for each other.
 _NEAR = 1.0
+_FEW_PAIRS, _WORTH_A_GUESS = 4, 16
 _PRIOR_EVERY = 8
 _MOST_ITERATIONS, _MOST_HALVINGS = 40, 12
 # In standard deviations of the prior, and in units of log density.
@@ -33,7 +34,7 @@ class Integral:
         """The sample has `pairs` antithetic pairs from the approximation. With 0 it is a single value."""
         self._clusters, self._pairs, self._of_cluster = clusters, pairs, clusters.of_cluster
         # Many records pin their noise down, so that it moves with the draw.
-        self._may_share = not pairs and 3 * clusters.size > clusters.n_records
+        self._may_share = pairs < _FEW_PAIRS and 3 * clusters.size > clusters.n_records
         self._moves = [_STEP * slot for slot in clusters.slots]
         noise = [min(leaf.inputs) for leaf in clusters.leaves]
         self._inner = [t for t in in_order([density]) if t.function and not t.inputs.isdisjoint(noise)]
@@ -46,7 +47,7 @@ class Integral:
         rng, height = inputs[self.inputs[-1]]
         by_record = self._bound(inputs, height)
         with np.errstate(all="ignore"):
-            mode, factor = self._shared(inputs, height) or self._approximation(by_record, height)
+            mode, factor = self._proposal(inputs, by_record, height)
             sample = self._sampled if self._pairs else self._sampled_once
             return self._clusters.of_block(sample(by_record, mode, factor, rng, height))
 
@@ -65,16 +66,23 @@ class Integral:
 
         return by_record
 
-    def _shared(self, inputs: Mapping[Input, Any], height: int) -> tuple[Floats, Floats] | None:
-        """In a large job, one approximation serves a run of draws if its first and last all but agree."""
-        if not self._may_share or height < 4:
-            return None
+    def _proposal(
+        self, inputs: Mapping[Input, Any], by_record: Callable[..., Floats], height: int
+    ) -> tuple[Floats, Floats]:
+        """The search at each of a run of draws starts from the modes of its first and last. In a large job
+        it is spared if those all but agree."""
+        if height < (4 if self._may_share else _WORTH_A_GUESS):
+            return self._approximation(by_record, height)
         ends = {source: inputs[source][[0, -1]] for source in self._program.inputs}
         mode, factor = self._approximation(self._bound(ends, 2), 2)
         apart = half_square(np.einsum("rijc,ric->rjc", factor, mode - mode[::-1]))
-        return (mode[:1], factor[:1]) if apart.max() < _NEAR else None
+        if self._may_share and apart.max() < _NEAR:
+            return mode[:1], factor[:1]
+        return self._approximation(by_record, height, mode.mean(axis=0))
 
-    def _approximation(self, by_record: Callable[..., Floats], height: int) -> tuple[Floats, Floats]:
+    def _approximation(
+        self, by_record: Callable[..., Floats], height: int, guess: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         """The mode, as (draws, d, clusters), and the Cholesky factor of the precision there."""
 
         def objective(z: Floats) -> tuple[Floats, Floats]:
@@ -82,6 +90,8 @@ class Integral:
             return values, self._of_cluster(values) - half_square(z)
 
         z = np.zeros((height, self._clusters.d, self._clusters.size))
+        if guess is not None:
+            z = np.where((objective(z + guess)[1] > objective(z)[1])[:, None], guess, z)
         values, level = objective(z)
         for _ in range(_MOST_ITERATIONS):
             gradient, precision = self._derivatives(by_record, z, values)

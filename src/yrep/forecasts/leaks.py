@@ -76,7 +76,8 @@ def _rounded(values: Array) -> Array:
     """A copy that went through a text file has lost its last digits."""
     if values.dtype.kind != "f":
         return values
-    return np.where(values == np.round(values), values, values.astype(np.float32)).astype(values.dtype)
+    with np.errstate(over="ignore"):
+        return np.where(values == np.round(values), values, values.astype(np.float32)).astype(values.dtype)
 
 
 def check_groups(withheld: Withheld, modelled: bool) -> list[str]:

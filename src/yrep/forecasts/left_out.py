@@ -10,13 +10,14 @@ import numpy as np
 from yrep.engine.blocks import blocks_of, default_jobs
 from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
-from yrep.forecasts.densities import integrated, record_density
+from yrep.forecasts.densities import integrated, lagged_effects, record_density
 from yrep.forecasts.effects import Levels, NewEffects
 from yrep.forecasts.joint_levels import Conditioning, GivenTheOthers
 from yrep.forecasts.preprocessing import TrainedBinder
 from yrep.inputs.by_record import ByRecord, Spool
 from yrep.inputs.draws import evenly_spaced
 from yrep.language import axes as axis_tools
+from yrep.language import labels
 from yrep.language.alignment import onto
 from yrep.language.arrays import Ints
 from yrep.language.axes import Axes, Axis, Groups
@@ -36,6 +37,8 @@ from yrep.spec.notation import Line
 # Noise in a density would bias the importance weights, which are its inverse, so the sample is large.
 _PAIRS = 8
 _PROBED_ELEMENTS = 24
+_TANGLED = ", so the groups cannot be left out one by one"
+_UNTANGLE = "Use `yrep heldout --folds`, or set `conditional_effects: true`."
 
 
 class _LeftOutBinder(TrainedBinder):
@@ -53,10 +56,7 @@ class _LeftOutBinder(TrainedBinder):
             at = onto(at, (self.scope.records,)) or at
         own, known = axis_tools.locate((axis,), at.axes), True if at.valid is None else at.valid
         if own is None or not at.constant or ((at.value != own) & ~np.isnan(at.value) & known).any():
-            raise YrepError(
-                "this index reaches the effect of another group, so the groups cannot be left out one by one",
-                "Use `yrep heldout --folds`, or set `conditional_effects: true`.",
-            )
+            raise YrepError(f"this index reaches the effect of another group{_TANGLED}", _UNTANGLE)
         return index
 
 
@@ -119,6 +119,9 @@ class LeftOutGroups:
             raise YrepError("the outcome is a vector for each record", "Set `conditional_effects: true`.")
         model = self.setting.model
         assert isinstance(model, NewEffects)
+        scope = next(iter(model.scopes.values()))
+        if (lagged := lagged_effects(density)) and not labels.nested(scope.ordering().series, self._groups):
+            raise YrepError(f"lag() reads `{min(lagged)}` of another group{_TANGLED}", _UNTANGLE)
 
         def at_fixed_noise(source: Input) -> Term | None:
             if source.role != "redrawn":

@@ -13,6 +13,7 @@ from yrep.language.arrays import Floats
 from yrep.language.program import Program
 from yrep.language.syntax import Call, Index, Items, Name, Node
 from yrep.language.terms import Input, Substitution, Term, constant
+from yrep.model.setting import Setting
 from yrep.model.variables import Model
 
 _NORMALS = ("normal", "std_normal", "multi_normal", "multi_normal_cholesky")
@@ -21,7 +22,16 @@ _FAR = 2.0**200
 _NONLINEAR = 2
 
 
-def is_linear_normal(model: Model, outcome: str) -> bool:
+def has_closed_form(setting: Setting, name: str) -> bool:
+    scope = setting.model.scopes[name]
+    if scope.weights is not None or setting.steps[name] or not _is_linear_normal(setting.model, name):
+        return False
+    observed = np.asarray(scope.outcome.observed)
+    least = 0 if setting.model.law(name)[0].name == "lognormal" else -np.inf
+    return not ((observed <= least) | (observed == np.inf)).any()
+
+
+def _is_linear_normal(model: Model, outcome: str) -> bool:
     """Read off the lines: a trial at some draws could miss a bend at others."""
 
     @cache

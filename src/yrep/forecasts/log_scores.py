@@ -67,6 +67,10 @@ def log_scores(
     elif isinstance(forecast, ModelForecast) and forecast.modelled:
         of_blocks = partial(forecast.log_scores, name)
         dense = has_density(forecast.setting, name, forecast.reference.supply)
+        if forecast.conditions_on_records(name):
+            notes["joint"].append(
+                "approximate, since lag() reads the recorded values in place of the true ones"
+            )
     elif forecast and (counts := stored.frequency_log_scores(forecast.reference, name, jobs)):
         if (never := np.isinf(counts.values)).any():
             return f"no draw equals the outcome of {listing(withheld.ids[never])}, and {NO_DENSITY}", {}

@@ -8,14 +8,16 @@ import numpy as np
 from yrep.checks.replication import Tap
 from yrep.errors import YrepError, listing
 from yrep.forecasts import timeline
-from yrep.forecasts.densities import integrated, record_density
+from yrep.forecasts.densities import integrated, lagged_effects, record_density
 from yrep.forecasts.effects import NewEffects
+from yrep.forecasts.linear_normal import has_closed_form
 from yrep.forecasts.mean_density import Averaging, Density, MeanDensity, Summed, mean_density
 from yrep.forecasts.selection import given_selection
 from yrep.forecasts.withheld import Withheld
 from yrep.forecasts.withheld_model import withheld_setting
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints, Mask
+from yrep.language.axes import Records
 from yrep.language.terms import Input, Substitution, Term, computed, gather, supplied
 from yrep.model import paths
 from yrep.model.recording import BoundStep, Recorded
@@ -131,6 +133,13 @@ class ModelForecast:
         if law.event_ndim:
             problem = f"yrep forecasts outcomes of single numbers, and {law.name} gives vectors"
             raise YrepError(problem, "Store the forecast, and name it with `forecast:`.", where=line.where)
+        for effect in sorted(lagged_effects(distribution)):
+            if isinstance(model.fresh[effect].axes[0], Records):
+                raise YrepError(
+                    f"lag() reads `{effect}`, an effect of each record, which yrep cannot carry on from training",
+                    f"Give it the levels of a column, as in {effect}[time] ~ ...; or store the forecast.",
+                    where=line.where,
+                )
         return distribution
 
     def _verified(self, supply: Supply) -> tuple[dict[str, object], list[str]]:
@@ -197,6 +206,13 @@ class ModelForecast:
             density, supply_for((), self.reference.supply.parameters, self._sampled, spec), used, jobs
         )
 
+    def conditions_on_records(self, name: str) -> bool:
+        """Whether a joint density takes a recorded past for the true one, which paths go on from."""
+        return (
+            bool(self.setting.steps[name])
+            and Input("outcome", name) in self.setting.model.law(name)[1].inputs
+        )
+
     def _present(self, name: str) -> Mask:
         return np.asarray(~np.isnan(np.asarray(self.setting.model.scopes[name].outcome.observed)))
 
@@ -205,10 +221,14 @@ class ModelForecast:
         counted = np.concatenate([given, np.where(self._present(name), blocks, -1)])
         distribution = self._paths.model.law(name)[1]
         read = {source.name for source in distribution.inputs if source.role == "outcome"}
-        passes = self._passes(counted) if name in read else None
+        passes = self._passes(counted) if name in read or lagged_effects(distribution) else None
         if passes is None and read <= {name}:
             setting = self._paths.setting
-            if distribution.uses("redrawn"):
+            assert isinstance(setting.model, NewEffects)
+            # Each block samples its own copy of a new level, and is conditioned on the saved levels alone.
+            if distribution.uses("redrawn") and (
+                setting.model.has_joint_levels or not has_closed_form(setting, name)
+            ):
                 setting = withheld_setting(self._records, self.spec, np.concatenate([given + 1, blocks]))
             pairs = _CHEAP_VALUES // (max(self._n_draws, _LEAST_DRAWS) * len(counted))
             return integrated(setting, [name], counted, n_blocks, min(pairs, _MOST_PAIRS))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from yrep.errors import YrepError, counted
-from yrep.language import labels
 from yrep.language.arrays import Ints, Mask
 
 DEFAULT_FOLDS = 5
@@ -56,13 +55,18 @@ def by_record(
 
 def _spread(hands: Ints, groups: Ints, strata: Ints) -> None:
     """Swaps records until no group lies within one fold, as one that crosses strata can."""
-    members = dict(zip(np.unique(groups).tolist(), labels.members(groups), strict=True))
+    order = np.argsort(groups, kind="stable")
+    ends = np.searchsorted(groups[order], np.arange(groups.max() + 2))
+
+    def members(group: int) -> Ints:
+        return order[ends[group] : ends[group + 1]]
 
     def can_move(record: int, fold: int) -> bool:
-        own = members[groups[record]]
+        own = members(groups[record])
         return bool(hands[record] != fold and (hands[own[own != record]] != fold).any())
 
-    for own in members.values():
+    apart = np.bincount(groups, hands != hands[order[ends[groups]]])
+    for own in map(members, np.flatnonzero((apart == 0) & (np.diff(ends) > 0))):
         fold = hands[own[0]]
         if (hands[own] != fold).any():
             continue
@@ -79,18 +83,22 @@ def _spread(hands: Ints, groups: Ints, strata: Ints) -> None:
 
 def by_group(groups: Ints, strata: Ints, n_folds: int | None, rng: np.random.Generator) -> list[Fold]:
     """The largest group first, each to the fold that has the least of its strata, and then the fewest records."""
-    members = labels.members(groups)
-    n_folds = _n_folds(n_folds, len(members), "group")
-    shuffled = rng.permutation(len(members))
-    totals = np.bincount(strata)
+    n_records, totals = np.bincount(groups), np.bincount(strata)
+    n_folds = _n_folds(n_folds, len(n_records), "group")
+    shuffled = rng.permutation(len(n_records))
+    # The strata that each group has, one group after another, and its records in each.
+    cells, counts = np.unique(groups * len(totals) + strata, return_counts=True)
+    ends = np.searchsorted(cells, len(totals) * np.arange(len(n_records) + 1)).tolist()
+    cells %= len(totals)
+    shares = (counts / totals[cells])[:, None]
     held, sizes = np.zeros((len(totals), n_folds)), np.zeros(n_folds)
-    fold_of = np.empty(len(members), np.intp)
-    for group in shuffled[np.argsort(-np.bincount(groups)[shuffled], kind="stable")]:
-        own, counts = np.unique(strata[members[group]], return_counts=True)
-        crowding = (held[own] * (counts / totals[own])[:, None]).sum(axis=0)
+    fold_of = np.empty(len(n_records), np.intp)
+    for group in shuffled[np.argsort(-n_records[shuffled], kind="stable")].tolist():
+        own = slice(ends[group], ends[group + 1])
+        crowding = (held[cells[own]] * shares[own]).sum(axis=0)
         fold = fold_of[group] = np.lexsort([sizes, crowding])[0]
-        held[own, fold] += counts
-        sizes[fold] += counts.sum()
+        held[cells[own], fold] += counts[own]
+        sizes[fold] += n_records[group]
     return _each_in_turn(fold_of[groups], n_folds)
 
 

@@ -22,8 +22,11 @@ _ALWAYS_UNVERIFIED = (
 
 
 class Task:
-    def __init__(self, training: Training, test: Table, numbers: Array | None = None) -> None:
-        """`numbers` are the test rows' own in the table that `split` cut them from."""
+    def __init__(
+        self, training: Training, test: Table, numbers: Array | None = None, consecutive: bool = False
+    ) -> None:
+        """`numbers` name the test rows if nothing else does. With `consecutive`, their times are known to be the
+        next ones after training."""
         spec = training.spec
         self.heldout = heldout = spec.heldout
         self.modelled = bool(spec.model or spec.simulate) and not heldout.forecast
@@ -38,7 +41,7 @@ class Task:
         self.predictors = leaks.check_predictors(withheld) if self.modelled else []
         self.timeline: Timeline | None = None
         if heldout.unit == "future":
-            self.timeline = timeline(withheld, consecutive=numbers is not None)
+            self.timeline = timeline(withheld, consecutive)
             if self.timeline.trained is None:
                 self.unverified.append(
                     f"that the withheld times follow training, whose `{heldout.time}` is unknown"

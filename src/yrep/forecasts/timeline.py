@@ -34,8 +34,7 @@ class Timeline:
         return replace(self, times=self.times[rows], steps=self.steps[rows])
 
 
-def timeline(withheld: Withheld, consecutive: bool = False) -> Timeline:
-    """With `consecutive`, the withheld times are known to be the next ones in the data."""
+def timeline(withheld: Withheld, consecutive: bool) -> Timeline:
     heldout = withheld.training.spec.heldout
     name, horizon = str(heldout.time), heldout.horizon or 1
     with located(heldout.where("time")):
