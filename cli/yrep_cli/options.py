@@ -73,7 +73,7 @@ batch = _together(
         "--jobs", "-j", type=int, metavar="N", help="Workers. Default: what the cores and the memory allow."
     ),
     click.option(
-        "--max-memory", metavar="SIZE", help="The budget of all workers, such as 4G. Default: 400 MB."
+        "--max-memory", metavar="SIZE", help="The memory to keep within, such as 4G. Default: aim for 400 MB."
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask scheduler's workers."),
 )

@@ -21,12 +21,15 @@ def progress_bar(shown: bool) -> Iterator[Callable[[float], None] | None]:
             from rich.progress import Progress
 
             # Without a thread of its own or a hold on the streams, so that workers can still be forked.
-            plain: dict[str, Any] = {
-                "auto_refresh": False,
-                "redirect_stdout": False,
-                "redirect_stderr": False,
-            }
-            bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, **plain))
+            console = Console(stderr=True)
+            bar = Progress(
+                console=console,
+                transient=True,
+                auto_refresh=False,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            stack.enter_context(bar)
             bar.add_task("Checking", total=1)
         if bar is not None and (done >= 1 or time.monotonic() - drawn > _FRAME_SECONDS):
             drawn = time.monotonic()

@@ -10,8 +10,8 @@ _VIEWS = {
     "bounds": "bounds_view",
     "pvalues": "pvalue_view",
     "scores": "score_view",
+    "calibration": "calibration_view",
 }
-_VIEWS |= {"calibration": "calibration_view"}
 
 
 def render(result: Result) -> str:

@@ -34,9 +34,8 @@ def untraceable(command: Command, fits: Sequence[Any], spec: Spec) -> str | None
     sources = (*spec.data, *command.inputs, *(() if command.combine else fits))
     if not all(each is None or isinstance(each, str | os.PathLike) for each in sources):
         return "a fit or a table in memory"
-    return next(
-        (f"the pipe {path}" for path in paths_among([*spec.data, *command.inputs]) if path.is_fifo()), None
-    )
+    tables = paths_among([*spec.data, spec.population_path, *command.inputs])
+    return next((f"the pipe {path}" for path in tables if path.is_fifo()), None)
 
 
 def run_key(

@@ -28,6 +28,7 @@ _RESULT_NAME = re.compile(
     r"(pvalues|scores|pointwise|calibration|compare|bounds)\.csv"
     r"|statistics\.nc|replicates(_\d+)?\.nc|run\.json"
 )
+_FOREIGN = "yrep did not write this file, so will not replace it"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 # After how many seconds a journal, and a staging folder, of a run on another machine count as abandoned.
 _JOURNAL_PATIENCE, _STAGING_PATIENCE = 30, 30 * 86400
@@ -65,9 +66,8 @@ class ResultFolder:
                     # Another run is replacing them just now. `commit` looks again.
                     break
                 if name not in (own := _listed(self.out / RUN_FILE)):
-                    problem = "yrep did not write this file, so will not replace it"
                     remedy = "Move it away, or choose another --out."
-                    raise YrepError(problem, remedy, where=str(self._given / name))
+                    raise YrepError(_FOREIGN, remedy, where=str(self._given / name))
         for path in self._inputs:
             if own and (found := path.resolve()).name in own and found.parent == self.out:
                 problem = f"the results in {self._given} would replace this input"
@@ -162,8 +162,7 @@ class ResultFolder:
         (journal / _EARLIER_RUN).unlink(missing_ok=True)
         for path in sorted(journal.iterdir(), key=lambda each: each.name == RUN_FILE):
             if os.path.lexists(out / path.name):
-                problem = "yrep did not write this file, so will not replace it"
-                raise YrepError(problem, "Move it away, and run again.", where=str(self._given / path.name))
+                raise YrepError(_FOREIGN, "Move it away, and run again.", where=str(self._given / path.name))
             path.rename(out / path.name)
 
     def discard(self) -> None:

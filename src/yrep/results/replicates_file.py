@@ -15,7 +15,7 @@ from yrep.inputs.tables import Column
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Floats
 from yrep.language.axes import Axis
-from yrep.language.terms import Input, supplied
+from yrep.language.terms import Input, Term, supplied
 from yrep.references.selected import DROPPED
 from yrep.results.netcdf_files import created, define, legal, write
 
@@ -33,7 +33,7 @@ def replicates_file(path: Path, plan: Plan, stage: Stage) -> Iterator[Tap]:
     sizes = {"chain": len(chains) // n_draws, "draw": n_draws}
     draws = tuple(Axis(name, size, np.arange(size)) for name, size in sizes.items())
     with created(path) as root:
-        targets = {}
+        targets: dict[Term, Any] = {}
         # Under `select`, the place of each outcome among the targets, while NaN has only meant a dropped record.
         unambiguous = {}
         with netcdf.LOCK:

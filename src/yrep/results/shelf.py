@@ -7,8 +7,11 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from yrep.engine.resources import current
 from yrep.errors import RunError
+from yrep.language.arrays import Ints
 from yrep.results.examples import Examples
 from yrep.results.packing import pack, unpack
 from yrep.results.result import FitResult, StatisticValues
@@ -21,6 +24,7 @@ class Shelf:
         """A lone fit has been in memory whole, so nothing is gained by putting it away."""
         self._room = _SHARE_IN_MEMORY * current().memory if n_fits > 1 else float("inf")
         self._file: Any = None
+        self._chains: Ints = np.empty(0, np.intp)
 
     def lighter(self, result: FitResult) -> FitResult:
         """The same result. Once the room in memory is used up, its arrays are read anew on each use."""
@@ -28,9 +32,12 @@ class Shelf:
         self._room -= sum(each.replicated.nbytes + each.observed.nbytes for each in result.statistics)
         if self._room >= 0:
             return result
+        # Fits mostly have the same chains, and then share one array.
+        if not np.array_equal(result.chains, self._chains):
+            self._chains = result.chains
         statistics = [_ShelvedValues.of(each, self._put) for each in result.statistics]
         examples = _ShelvedExamples(self._put(result.examples), len(result.examples))
-        return replace(result, statistics=statistics, examples=examples)
+        return replace(result, chains=self._chains, statistics=statistics, examples=examples)
 
     def _put(self, value: Any) -> Callable[[], Any]:
         """Returns how to get it back."""
