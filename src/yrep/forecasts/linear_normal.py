@@ -9,7 +9,7 @@ import numpy as np
 from yrep.families.numerics import LOG_ROOT_2PI
 from yrep.families.positive import LogNormal
 from yrep.forecasts.clusters import Clusters, factorised, half_square, log_determinant, solved
-from yrep.language.arrays import Floats
+from yrep.language.arrays import Array, Floats
 from yrep.language.program import Program
 from yrep.language.syntax import Call, Index, Items, Name, Node
 from yrep.language.terms import Input, Substitution, Term, constant
@@ -71,13 +71,13 @@ class NormalIntegral:
     cluster has the covariance I + AA', whose inverse and determinant follow from those of I + A'A."""
 
     def __init__(self, distribution: Term, observed: Floats, clusters: Clusters) -> None:
-        def at(noise: Floats) -> Term:
+        def at(noise: Array) -> Term:
             values = clusters.by_leaf(noise[None]).items()
             return Substitution({min(z.inputs): constant(each, z.axes) for z, each in values}.get)(
                 distribution
             )
 
-        points = [np.zeros(len(clusters.place)), *(_FAR * slot for slot in clusters.slots)]
+        points = [np.zeros(len(clusters.place)), *(np.where(slot, _FAR, 0) for slot in clusters.slots)]
         self._program = Program([at(each) for each in points])
         self._observed, self._clusters = observed[None], clusters
         self.inputs, self.width = self._program.inputs, max(clusters.width, len(observed) * len(points) // 2)

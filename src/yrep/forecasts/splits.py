@@ -66,7 +66,7 @@ def _spread(hands: Ints, groups: Ints, strata: Ints) -> None:
         return bool(hands[record] != fold and (hands[own[own != record]] != fold).any())
 
     apart = np.bincount(groups, hands != hands[order[ends[groups]]])
-    for own in map(members, np.flatnonzero((apart == 0) & (np.diff(ends) > 0))):
+    for own in map(members, np.flatnonzero((apart == 0) & (np.diff(ends) > 0)).tolist()):
         fold = hands[own[0]]
         if (hands[own] != fold).any():
             continue
