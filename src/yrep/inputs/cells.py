@@ -91,7 +91,11 @@ def is_number(cell: str) -> bool:
 
 def decimal_marks(cells: Sequence[str]) -> list[str]:
     """The decimal marks with which every cell is a number or missing."""
-    distinct = set("\0".join(cells).encode().translate(_ONES).decode().split("\0")) - MISSING
+    distinct: set[str] = set()
+    for start in range(0, len(cells), 10_000):
+        joined = "\0".join(cells[start : start + 10_000])
+        distinct.update(joined.encode().translate(_ONES).decode().split("\0"))
+    distinct -= MISSING
     return [mark for mark, pattern in _NUMBER.items() if all(map(pattern.fullmatch, distinct))]
 
 

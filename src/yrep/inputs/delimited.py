@@ -37,6 +37,8 @@ _BLOCK_ROWS = 100
 _Row = tuple[int, list[str]]
 # The line on which each row starts, and the rows.
 _Block = tuple[Sequence[int], list[list[str]]]
+# A column as one string for each block, a tenth of the size of a list of cells.
+_Pieces = list[str]
 
 
 @dataclass
@@ -46,7 +48,7 @@ class DelimitedTable:
     lines: Sequence[int]
     _file: str
     # The columns of each name, of which there should be one.
-    _columns: dict[str, list[str]]
+    _columns: dict[str, list[_Pieces]]
     _separator: str
     _quotes_text: bool
     _marks: dict[str, bool] = field(default_factory=dict)
@@ -78,7 +80,7 @@ class DelimitedTable:
             raise YrepError(f"no column `{name}`", suggestion(name, self.names, "Columns"), where=self._file)
         if len(found) > 1:
             raise YrepError(f"{len(found)} columns are named `{name}`", "Rename them.", where=self._file)
-        return found[0]
+        return _NUL.join(found[0])
 
     def _decimal_mark(self, seen: str) -> str | None:
         """Settle 1,340 or 1.340 from the other columns. Semicolons suggest a decimal comma."""
@@ -92,7 +94,7 @@ class DelimitedTable:
     def _uses(self, mark: str) -> bool:
         """Whether some column can only be read with this decimal mark."""
         if mark not in self._marks:
-            texts = (text for text in chain(*self._columns.values()) if mark in text)
+            texts = (text for text in map(_NUL.join, chain(*self._columns.values())) if mark in text)
             self._marks[mark] = any(decimal_marks(_stripped(text)) == [mark] for text in texts)
         return self._marks[mark]
 
@@ -117,9 +119,9 @@ def read_delimited(path: Path) -> DelimitedTable:
     lines, columns = _collect(chain([first], blocks), header, file)
     if len(header) == 1 and re.search(r"[;\t]|,[^ ]", header[0]) and text.startswith('"'):
         raise YrepError("each whole line is in quotes, so the table has one column", _SAVE, where=file)
-    named: dict[str, list[str]] = {}
-    for name, joined in _named(header, columns):
-        named.setdefault(name, []).append(joined)
+    named: dict[str, list[_Pieces]] = {}
+    for name, pieces in _named(header, columns):
+        named.setdefault(name, []).append(pieces)
     return DelimitedTable(lines, file, named, separator, quotes_text)
 
 
@@ -135,7 +137,8 @@ def _decode(path: Path) -> str:
     if re.match(r'"?[\w.]+"? *<-', text):
         remedy = "Save the data as JSON, with cmdstanr::write_stan_json()."
         raise YrepError("this is R's dump format, not a table", remedy, where=str(path))
-    return text.rstrip(" \n") + "\n"
+    # Most files end so already, and a large one is not worth two copies.
+    return text if re.search(r"[^ \n]\n\Z", text[-2:]) else text.rstrip(" \n") + "\n"
 
 
 def _separator(sample: str) -> str:
@@ -247,22 +250,21 @@ def _has_row_names(top: list[_Row], width: int) -> bool:
     return distinct and all(len(row) > width for row in rows) and any(_span(row) > width for row in rows)
 
 
-def _collect(blocks: Iterable[_Block], header: list[str], file: str) -> tuple[Sequence[int], list[str]]:
-    """The line of each row, and each column as one string, a tenth of the size of a list of cells."""
+def _collect(blocks: Iterable[_Block], header: list[str], file: str) -> tuple[Sequence[int], list[_Pieces]]:
+    """The line of each row, and the columns."""
     width, lines = len(header), array("q")
-    pieces: list[list[str]] = [[] for _ in header]
+    columns: list[_Pieces] = [[] for _ in header]
     odd_starts = {"", header[0]}
     for starts, rows in blocks:
         if set(map(len, rows)) != {width} or not odd_starts.isdisjoint([row[0].strip() for row in rows]):
             starts, rows = _records(zip(starts, rows, strict=True), header, file)
         lines.extend(starts)
-        for piece, cells in zip(pieces, zip(*rows, strict=True), strict=False):
-            piece.append(_NUL.join(cells))
+        for pieces, cells in zip(columns, zip(*rows, strict=True), strict=False):
+            pieces.append(_NUL.join(cells))
     if not lines:
         raise YrepError("has a header but no data rows", "Export the table again.", where=file)
-    last = [piece[-1].rpartition(_NUL)[2].strip() for piece in pieces]
-    columns = [_NUL.join(piece) for piece in pieces]
-    if width > 1 and (found := footer(last, lambda at: _stripped(columns[at])[:-1])):
+    last = [pieces[-1].rpartition(_NUL)[2].strip() for pieces in columns]
+    if width > 1 and (found := footer(last, lambda at: _stripped(_NUL.join(columns[at]))[:-1])):
         remedy = "Delete it or, if it is data, give it another label."
         raise YrepError(f"the last row is {found}", remedy, where=f"{file}, line {lines[-1]}")
     return lines, columns
@@ -297,15 +299,15 @@ def _is_no_record(row: list[str], header: list[str]) -> bool:
     return is_comment or cells == header or all(re.fullmatch("(:?-{3,}:?)?", cell) for cell in cells)
 
 
-def _named(header: list[str], columns: list[str]) -> Iterator[tuple[str, str]]:
+def _named(header: list[str], columns: list[_Pieces]) -> Iterator[tuple[str, _Pieces]]:
     """Name the unnamed columns, except those that are empty or only count the rows."""
-    for index, (name, joined) in enumerate(zip(header, columns, strict=True)):
+    for index, (name, pieces) in enumerate(zip(header, columns, strict=True)):
         if name:
-            yield unguarded(normal(name)), joined
-        elif joined.replace(_NUL, "").strip():
+            yield unguarded(normal(name)), pieces
+        elif (joined := _NUL.join(pieces)).replace(_NUL, "").strip():
             counters = (range(first, first + joined.count(_NUL) + 1) for first in (1, 0))
             if index or all(joined != _NUL.join(map(str, counter)) for counter in counters):
-                yield f"column_{index + 1}" if index else "rownames", joined
+                yield f"column_{index + 1}" if index else "rownames", pieces
 
 
 def _span(row: list[str]) -> int:
