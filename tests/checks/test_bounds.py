@@ -31,7 +31,7 @@ def decimals(least):
     decimals(-(10**6)), decimals(0), decimals(0), decimals(0), st.integers(-15, 15), st.sampled_from([1, -1])
 )
 def test_ranges_that_touch_in_exact_arithmetic_meet_and_no_others(value, error, share, other, power, side):
-    unit, share = Decimal(10) ** power, share / 1000
+    unit, share = Decimal(10) ** power, share / 2000
     reach = error + share * abs(value) + other
     predicted = {"value": str(value * unit), "error": str(error * unit), "relative_error": str(share)}
     for gap, verdict in ((0, MEET), (Decimal("1e-8"), APART)):
@@ -141,3 +141,16 @@ def test_a_row_of_weight_0_is_no_record():
     spec = {"weights": "w", "bounds": {"q": {"predicted": {"value": "a"}, "observed": {"value": 1}}}}
     rows = yrep.bounds(spec, data={"a": [1, 2, 3], "w": [1, 0, 2]}).bounds
     assert [(row["record"], row["verdict"]) for row in rows] == [("0", "not_excluded"), ("2", "incompatible")]
+
+
+def test_a_percentage_or_a_pair_of_ends_in_the_wrong_place_is_refused():
+    def verdicts(**predicted):
+        spec = {"bounds": {"f": {"predicted": predicted, "observed": {"value": 11}}}}
+        return yrep.bounds(spec, data={"x": [10, 20, 0.1]}).bounds.column("verdict")
+
+    with pytest.raises(yrep.YrepError, match=r"write 0\.03 for 3%"):
+        verdicts(value="x", relative_error=3)
+    with pytest.raises(yrep.YrepError, match="give `lower` and `upper`"):
+        verdicts(value="[10, 20]")
+    assert verdicts(value="x", relative_error="2 / x") == ["not_excluded", "incompatible", "incompatible"]
+    assert verdicts(value="[11, 20]", error=0) == ["not_excluded", "incompatible"]

@@ -97,6 +97,10 @@ def _ends(given: Range, numbers: Mapping[str, _Number], records: Array) -> tuple
         if key.endswith("error"):
             remedy = "An error bound is a distance: give it from 0 up, or write abs(...)."
             refuse(key, exactly(0).beyond(number), "negative", remedy)
+            # A share of 1 leaves even the sign open. A few records near 0 may have one, but hardly most.
+            if key == "relative_error" and np.nanmedian(number.value) >= 1:
+                remedy = "It is a share: write 0.03 for 3%. If so much is meant, give it as `error`."
+                refuse(key, number.value >= 1, "100% or more", remedy)
         else:
             empty = np.isinf(number.value) & (number.value != {"lower": -np.inf, "upper": np.inf}.get(key, 0))
             refuse(key, empty, "infinite", "Give a finite number; look for a division by 0.")

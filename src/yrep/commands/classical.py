@@ -28,7 +28,7 @@ def fixed(*fits: Any, **options: Unpack[Options]) -> Result:
     """Compare the data with the model at the spec's `parameters`.
 
     A name that they leave out takes its posterior mean in the fit, which makes the check a plug-in. Where the
-    possible data sets are enumerated, `result.fits[0].weights` has the probability of each.
+    possible data sets are enumerated, `result["weights"]` has the probability of each.
     """
     from yrep.references.classical.fixed import Fixed
 
@@ -38,7 +38,7 @@ def fixed(*fits: Any, **options: Unpack[Options]) -> Result:
 def conditional(*fits: Any, **options: Unpack[Options]) -> Result:
     """Compare the data with their distribution given the sufficient statistic in the spec's `conditional`.
 
-    Where the possible data sets are enumerated, `result.fits[0].weights` has the probability of each.
+    Where the possible data sets are enumerated, `result["weights"]` has the probability of each.
     """
     from yrep.references.classical.conditional import Conditional
 

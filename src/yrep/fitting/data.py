@@ -46,6 +46,11 @@ def unchecked(fit: Fit, spec: Spec, outcomes: Sequence[Outcome]) -> list[str]:
     return [f"not checked, for want of a `~` line: {listing(skipped)}"] if skipped else []
 
 
+def records_counted(setting: Setting) -> dict[str, int]:
+    """Of an expanded setting, in which a row of weight n is n records."""
+    return {name: s.records.size - s.records.n_population for name, s in setting.model.scopes.items()}
+
+
 def with_rows(outcomes: Sequence[Outcome], rows: Ints | Mapping[str, Ints]) -> list[Outcome]:
     """Only these records, by position: of every outcome, or of each one that is named."""
     subsets: dict[tuple[Columns, bytes], ExpandedColumns] = {}

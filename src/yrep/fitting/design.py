@@ -28,8 +28,12 @@ class Predictor:
     columns: Ints
 
 
-def unidentified(names: str) -> YrepError:
-    return YrepError(
+class Unidentified(YrepError):
+    """Several values of the parameters fit the data alike."""
+
+
+def unidentified(names: str) -> Unidentified:
+    return Unidentified(
         f"the model is not identified: other values of {names} fit the data just as well",
         "Remove or fix a parameter, such as an intercept beside an effect for every group. A name that "
         "is misspelt, or missing from the data, also counts as a parameter.",

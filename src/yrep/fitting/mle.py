@@ -1,6 +1,7 @@
 """`fit: mle`: the estimates for the observed data, and then for any number of simulated data sets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,13 @@ from yrep.engine.blocks import BLOCK_VALUES, blocks_of
 from yrep.errors import YrepError, listing, located, suggestion
 from yrep.fitting import ranges, starts
 from yrep.fitting.data import DataSets
-from yrep.fitting.design import Design
+from yrep.fitting.design import Design, Unidentified
 from yrep.fitting.least_squares import LeastSquares
 from yrep.fitting.likelihood import MOST_SOFTNESS, Likelihood
 from yrep.fitting.newton import Solution, maximise
 from yrep.fitting.refits import AT_BOUNDARY, FAILED, FITTED, Refits
 from yrep.fitting.surface import Surface
-from yrep.fitting.unknowns import Unknowns
+from yrep.fitting.unknowns import Unknowns, slips
 from yrep.fitting.values import arranged, specified, variable
 from yrep.fitting.verdict import require_maximum
 from yrep.inputs.outcomes import Outcome
@@ -35,6 +36,15 @@ _SHARPENING = MOST_SOFTNESS * 0.1 ** np.arange(1, 5)
 _LIMIT = 800.0
 
 
+@contextmanager
+def _explaining(setting: Setting, names: Collection[str]) -> Iterator[None]:
+    try:
+        yield
+    except Unidentified as error:
+        error.remedy = " ".join(slips(setting.model, setting.spec, names)) or error.remedy
+        raise
+
+
 class MaximumLikelihood:
     def __init__(
         self, spec: Spec, outcomes: Sequence[Outcome], like: Mapping[str, Variable], expand: bool = False
@@ -49,14 +59,16 @@ class MaximumLikelihood:
             self._likelihood = likelihood = Likelihood(
                 expanded_setting(setting) if expand else setting, axes, unknowns.priors
             )
-            self._design = Design(likelihood)
+            with _explaining(setting, axes):
+                self._design = Design(likelihood)
             self._bounded, self._elementwise = np.zeros((2, likelihood.size), bool)
             for each in likelihood.parameters:
                 self._bounded[each.place] = each.range is not ranges.REAL
                 self._elementwise[each.place] = each.range in (ranges.POSITIVE, ranges.UNIT)
             self._units = starts.first_units(likelihood, self._design, self._bounded)
             self.notes: list[str] = []
-            self._fit(spec, given)
+            with _explaining(setting, axes):
+                self._fit(spec, given)
         used = {
             source.name
             for name in setting.steps

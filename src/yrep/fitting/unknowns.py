@@ -13,7 +13,7 @@ from yrep.inputs.variables import Variable
 from yrep.language import labels
 from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.elementwise import CONSTANTS
-from yrep.language.syntax import Call, Expression, Index, Items, Name, Node, WholeAxis
+from yrep.language.syntax import Call, Expression, Index, Items, Literal, Name, Node, WholeAxis
 from yrep.language.terms import Term
 from yrep.model.graph import Graph
 from yrep.model.variables import Model
@@ -219,6 +219,21 @@ def _longer(first: Axis, second: Axis) -> Axis:
         levels = labels.factorize(np.concatenate(labels.comparable(first.coordinate, second.coordinate)))[0]
         return Groups(second.name if first.name == "level" else first.name, len(levels), levels)
     return max(first, second, key=lambda axis: (isinstance(axis, Groups), axis.size))
+
+
+def slips(model: Model, spec: Spec, names: Collection[str]) -> list[str]:
+    """Sentences on what the model says, perhaps by mistake, that leaves one of these parameters without effect."""
+    notes = dict.fromkeys(note for name in model.scopes for note in model.law(name)[1].notes)
+    found = [f"{note[0].upper()}{note[1:]}." for note in notes]
+    every = [node for line in spec.model.values() for node in nodes(line.right.tree)]
+    for name in names if spec.index_base != "1" else ():
+        uses = sum(isinstance(node, Name) and node.name == name for node in every)
+        firsts = [n.indices[0] for n in every if isinstance(n, Index) and getattr(n.base, "name", "") == name]
+        if uses == sum(isinstance(at, Literal) and at.value != 0 for at in firsts) > 0:
+            found.append(
+                f"Nothing uses {name}[0]: if positions count from 1, set `index_base: 1` in the spec."
+            )
+    return found
 
 
 def refuse_missing(spec: Spec, outcomes: Sequence[Outcome], returned: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Values of parameters that no file holds, as posterior variables: the spec's, or a fitting step's."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from yrep.errors import YrepError, listing, located
+from yrep.errors import YrepError, counted, listing, located
 from yrep.inputs.fit import Fit
 from yrep.inputs.variables import ArrayStore, Group, Variable
 from yrep.language import axes as axis_tools
@@ -24,6 +25,8 @@ from yrep.spec.spec import Spec
 
 # The labels along each dimension of a value; None where it has only positions.
 Labels = tuple[Array | None, ...]
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_MOST_SHOWN = 6
 
 
 def variable(name: str, draws: Floats, axes: Axes, n_chains: int = 1) -> Variable:
@@ -86,10 +89,29 @@ def estimate(name: str, value: Any, spec: Spec) -> Variable:
     dims = getattr(value, "dims", None) or [f"{name}_dim_{i}" for i in range(values.ndim)]
     axes = []
     for i, (dim, size, known) in enumerate(zip(dims, values.shape, found, strict=True)):
+        keyed = known is not None and known.dtype.kind == "U" and all(map(_WHOLE.fullmatch, known.tolist()))
+        if keyed and known is not None:
+            order = np.argsort(known.astype(np.int64))
+            values, known = values.take(order, axis=i), known[order]
         # Labels that were written out are never taken for positions.
-        by_label = known is not None and i in columns
-        axes.append(Groups(columns[i], size, known) if by_label else Axis(str(dim), size, known))
+        if known is not None and i in columns:
+            axes.append(Groups(columns[i], size, known, keyed=keyed))
+        else:
+            axes.append(Axis(str(dim), size, known, keyed=keyed))
     return variable(name, values[None], tuple(axes))
+
+
+def shown(name: str, values: Floats, axes: Axes) -> str:
+    """For a sentence. A short vector is written as in a spec."""
+    if len(axes) > 1 or values.size > _MOST_SHOWN:
+        return f"{name} ({counted(values.size, 'value')})"
+    texts = [f"{x:.6g}" for x in values.ravel().tolist()]
+    if not axes:
+        return f"{name} = {texts[0]}"
+    if axes[0].labels is None:
+        return f"{name} = [{', '.join(texts)}]"
+    pairs = map("{}: {}".format, labels.as_text(axes[0].labels), texts)
+    return f"{name} = {{{', '.join(pairs)}}}"
 
 
 def arranged(given: Variable, axes: Axes) -> Floats:
@@ -147,7 +169,10 @@ def _labelled(name: str, value: Any) -> tuple[Floats, Labels]:
         indexes = [value.indexes.get(dim) for dim in value.dims]
     else:
         # What pandas numbers by default has no labels.
-        indexes = [None if hasattr(each, "step") else each for each in getattr(value, "axes", ())]
+        indexes = [
+            None if (getattr(each, "start", None), getattr(each, "step", None)) == (0, 1) else each
+            for each in getattr(value, "axes", ())
+        ]
     found = [None if index is None else np.array(index.tolist()) for index in indexes]
     return values, tuple(found) or (None,) * values.ndim
 

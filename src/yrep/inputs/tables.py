@@ -40,6 +40,8 @@ class Column:
     is_coordinate: bool = False
     # Says why it is not a column of numbers.
     explain: Callable[[], str] = lambda: ""
+    # Whether its source declares it a factor, so that numbers in it are only codes.
+    is_factor: bool = False
     _values: Array | None = field(default=None, init=False)
 
     @classmethod
@@ -191,6 +193,7 @@ def _arrays(source: str, content: Mapping[Any, Any]) -> Table:
         )
         columns[name] = Column(name, source, axes, partial(_typed, cells, name, source))
         columns[name].explain = partial(_first_text, cells)
+        columns[name].is_factor = _is_factor(item)
     return Table(source, columns)
 
 
@@ -251,7 +254,14 @@ def _from_memory(source: Any) -> Table:
     for name in filter(None, getattr(getattr(source, "index", None), "names", ())):
         columns.setdefault(str(name), source.index.get_level_values(name))
     readers = {name: partial(_from_series, name, column) for name, column in columns.items()}
-    return _rectangular("data", len(source), readers, index=_index(source))
+    table = _rectangular("data", len(source), readers, index=_index(source))
+    for name, column in columns.items():
+        table.columns[name].is_factor = _is_factor(column)
+    return table
+
+
+def _is_factor(item: Any) -> bool:
+    return hasattr(getattr(item, "dtype", None), "categories")
 
 
 def _index(item: Any) -> Column | None:

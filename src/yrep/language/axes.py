@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Axis:
     name: str
     size: int
     labels: Array | None = None
+    # Whether the labels are whole numbers that a user wrote as keys. A number then means the label.
+    keyed: bool = field(default=False, kw_only=True)
 
     @property
     def automatic(self) -> bool:

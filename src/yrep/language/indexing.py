@@ -135,6 +135,16 @@ def _literal(index: Term, axis: Axis, base: IndexBase) -> int:
     first = int(base == "1")
     given = fixed_integer(index, "the position")
     at = given + axis.size if given < 0 and not first else given - first
+    if axis.keyed:
+        found = int(labels.find(np.array([given]), axis.coordinate)[0])
+        remedy = (
+            f"Write one of the labels ({listing(axis.coordinate)}) in quotes, or give a plain list of values."
+        )
+        if found < 0 <= given:
+            raise YrepError(f"there is no label {given}", remedy)
+        if base in ("0", "1") and found not in (-1, at):
+            raise YrepError(f"counting from {base}, {given} is not the position of the label {given}", remedy)
+        at = at if found < 0 else found
     if not 0 <= at < axis.size:
         raise YrepError(
             f"dimension {axis.name} has no position {given}: they run from {first} to {axis.size - 1 + first}",

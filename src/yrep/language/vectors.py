@@ -1,11 +1,13 @@
 """Vectors and matrices: lists, the matrix product, and the few operations that correlated effects need."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 
-from yrep.errors import YrepError
+from yrep.errors import YrepError, listing
 from yrep.language import axes as axis_tools
 from yrep.language.alignment import align
 from yrep.language.arrays import Array, Floats, Ints
@@ -21,10 +23,17 @@ from yrep.language.terms import Term, all_valid, computed, gather, numeric
 MAX_DIAGONAL_CELLS = 25_000_000
 
 
-def _new_axis(size: int, beside: Axes) -> Axis:
+@dataclass(frozen=True, eq=False)
+class _List(Axis):
+    # The column that each item is, if it is one.
+    columns: tuple[str, ...] = ()
+
+
+def _new_axis(size: int, beside: Axes, columns: tuple[str, ...] = ()) -> Axis:
     """An automatic name, so that it pairs by size, and one that its neighbours do not have."""
     names = {axis.name for axis in beside}
-    return Axis(next(name for i in range(len(names) + 1) if (name := f"list_dim_{i}") not in names), size)
+    free = next(name for i in range(len(names) + 1) if (name := f"list_dim_{i}") not in names)
+    return _List(free, size, columns=columns)
 
 
 def _stack(at: int, *arrays: Array) -> Array:
@@ -33,11 +42,12 @@ def _stack(at: int, *arrays: Array) -> Array:
 
 def vector(scope: Scope, items: Sequence[Term]) -> Term:
     """The list [a, b, c], along a new axis: the last, or for a list of lists the one before theirs."""
+    columns = tuple(item.column for item in items)
     if not all(item.kind == "text" for item in items):
         items = [numeric(item) for item in items]
     axes, aligned = align(items, scope.records)
     at = len(axes) - sum(axis.name.startswith("list_dim") for axis in axes)
-    stacked = (*axes[:at], _new_axis(len(items), axes), *axes[at:])
+    stacked = (*axes[:at], _new_axis(len(items), axes, columns), *axes[at:])
     valid = all_valid(None if t.valid is None else with_rank(t.valid, len(axes) + 1) for t in aligned)
     if valid is not None:
         valid = np.broadcast_to(np.expand_dims(valid, at + 1), (1, *axis_tools.shape(stacked)))
@@ -48,6 +58,9 @@ def vector(scope: Scope, items: Sequence[Term]) -> Term:
 def matrix_product(scope: Scope, a: Term, b: Term) -> Term:
     """Sum over the last dimension of a and the first of b. A vector for each group or record is a vector."""
     left, right = axis_tools.unflattened(a.axes), axis_tools.unflattened(b.axes)
+    for listed, other in product(left[-1:], right):
+        _check_order(listed, other)
+        _check_order(other, listed)
     if left and _has_vector_each(scope, b, left[-1]):
         if len(a.axes) == 2 and axis_tools.locate(a.axes[:1], (scope.records,)) is None:
             return matrix_product(scope, b, _transpose(scope, a))
@@ -69,6 +82,18 @@ def matrix_product(scope: Scope, a: Term, b: Term) -> Term:
     axes = (*(left[:-1] if isinstance(a.axes[-1], Records) else a.axes[:-1]), *right[1:])
     function = partial(_product, order=order, shape=axis_tools.shape(axes))
     return computed(function, [numeric(a), numeric(b)], axes)
+
+
+def _check_order(listed: Axis, other: Axis) -> None:
+    """A list pairs by position, which cannot be meant if the other side names its columns in other places."""
+    if isinstance(listed, _List) and other.size == listed.size:
+        named = other.coordinate.tolist()
+        if any(name and name in named and name != named[i] for i, name in enumerate(listed.columns)):
+            raise YrepError(
+                f"@ would pair the list of {listing(filter(None, listed.columns))} with the labels "
+                f"{listing(named)}, which are in another order",
+                "Write the list in the order of the labels.",
+            )
 
 
 def _has_vector_each(scope: Scope, b: Term, inner: Axis) -> bool:

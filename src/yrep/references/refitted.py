@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from yrep.errors import listing
-from yrep.fitting.data import DataSets, Recording
+from yrep.fitting.data import DataSets, Recording, records_counted
 from yrep.fitting.pearson import WithLimits
 from yrep.fitting.refits import FAILED, Refits, averaged, estimated
 from yrep.fitting.step import data_setting
 from yrep.fitting.unknowns import refuse_missing
 from yrep.fitting.user_step import StepData, user_fit
-from yrep.fitting.values import axes_of
+from yrep.fitting.values import axes_of, shown
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
@@ -64,18 +64,20 @@ class Bootstrap:
             plain.height if self._mle else max(plain.height or 1, min(_STEP_HEIGHT, _STEP_VALUES // width))
         )
         how = "maximum likelihood" if self._mle else "the spec's fitting step"
+        values_shown = [shown(name, each.load(), each.axes) for name, each in self.estimates.items()]
         self.reference = replace(
             plain,
             label=f"parametric bootstrap replicates, each refitted by {how}{plain.label}",
             account={
                 **plain.account,
-                "kept": f"The estimates for the data, to simulate from: {self._shown(30)}.",
+                "kept": f"The estimates for the data, to simulate from: {listing(values_shown, 30)}.",
                 "refitted": f"Every simulated data set, by {how}. A statistic of the data uses their "
                 "estimates, and that of a replicate its own.",
                 "estimates": {name: _as_json(each) for name, each in self.estimates.items()},
                 **self._account,
             },
-            notes=[*self._notes, f"estimated: {self._shown(8)}"],
+            notes=self._notes,
+            n_records=records_counted(self.setting),
             replicated=self._replicated,
             kept=lambda term: at_estimates(self._with_limits(plain.kept(term))),
             height=height,
@@ -108,14 +110,6 @@ class Bootstrap:
     def on_data(self, term: Term) -> Term:
         """A statistic of the observed data, with the parameters left as leaves."""
         return self.setting.on_data(self._with_limits(term))
-
-    def _shown(self, most: int) -> str:
-        pairs = (
-            (name, axis_tools.size(each.axes), each.load().flat[0]) for name, each in self.estimates.items()
-        )
-        return listing(
-            (f"{name} = {x:.6g}" if n == 1 else f"{name} ({n} values)" for name, n, x in pairs), most
-        )
 
     def _refit(self, source: Stream, *records: Array) -> Refits:
         data = self._recording.data_sets(records, source.height)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from yrep.errors import YrepError
-from yrep.language.syntax import Expression
+from yrep.language.syntax import Expression, Items
 from yrep.spec.document import Entry
 from yrep.spec.forms import EXPRESSION, Form, Keys, Section, section
 
@@ -26,6 +26,13 @@ class Range(Section):
             raise YrepError("this range has no `value`, `lower` or `upper`", _FORMS, where=self.where())
         if ends and (other := next((key for key in given if key not in ends), None)):
             raise YrepError(f"`{other}` does not go with `{min(ends)}`", _FORMS, where=self.where(other))
+        tree = given["value"].tree if given.keys() == {"value"} else None
+        if isinstance(tree, Items) and len(tree.items) == 2:
+            raise YrepError(
+                "`value` is a list of two numbers, which would be two exact values and not a range",
+                "For a range, give `lower` and `upper`. For two exact values, add `error: 0`.",
+                where=self.where("value"),
+            )
         return given
 
 

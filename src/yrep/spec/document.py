@@ -71,6 +71,8 @@ def from_python(value: Any, where: str) -> Entry:
     budget = _Budget()
 
     def entry(value: Any, place: str, depth: int) -> Entry:
+        if "parameters." in place and hasattr(value, "iloc"):
+            value = _by_label(value, place)
         value = value.tolist() if hasattr(value, "tolist") else value
         budget.spend(depth, where, value if isinstance(value, str) else "")
         if isinstance(value, Mapping):
@@ -82,6 +84,19 @@ def from_python(value: Any, where: str) -> Entry:
         return Entry(os.fspath(value) if isinstance(value, os.PathLike) else str(value), place)
 
     return entry(value, where, 0)
+
+
+def _by_label(values: Any, place: str) -> Any:
+    """A pandas object as a mapping, so that it keeps its labels. The default index has none."""
+    index = values.index
+    rows = values.tolist() if values.ndim == 1 else [row for _, row in values.iterrows()]
+    if (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1):
+        return rows
+    if not index.is_unique or index.nlevels > 1:
+        remedy = "Give each value one label of its own; unstack() makes a table of two levels."
+        raise YrepError("the index repeats a label, or has several levels", remedy, where=place)
+    keys = [int(key) if isinstance(key, float) and key.is_integer() else key for key in index.tolist()]
+    return dict(zip(keys, rows, strict=True))
 
 
 def from_yaml(content: bytes, name: str) -> Entry:

@@ -26,12 +26,11 @@ from yrep.references.classical.totals import Totals
 from yrep.references.reference import Reference
 from yrep.spec.spec import Spec
 
-# For each `given`: what is held fixed, in short and in full, and what is drawn.
+# For each `given`: what is held fixed, and what is drawn.
 _WORDS = {
-    "total": ("the total", "The total", "How the total is shared among the records."),
-    "values": ("the values", "The values", "Which record has which value."),
+    "total": ("The total", "How the total is shared among the records."),
+    "values": ("The values", "Which record has which value."),
     "regression": (
-        "the regression",
         "The least-squares coefficients and the residual sum of squares",
         "The direction of the residuals.",
     ),
@@ -60,17 +59,15 @@ class Conditional(Null):
         # Where a record is more than its value, each leaf's value for each code of a distinct record.
         self._decoded: dict[Role, Array] = {}
         if given == "values":
-            self._distribution, assumed = conditioned.values(self._to_permute())
+            self._distribution, words = conditioned.values(self._to_permute())
         else:
-            self._distribution, assumed = (
-                conditioned.total() if given == "total" else conditioned.regression()
-            )
+            self._distribution, words = conditioned.total() if given == "total" else conditioned.regression()
 
         within, predictors = spec.conditional.within, spec.conditional.predictors
-        short, kept, redrawn = _WORDS[given]
+        kept, redrawn = _WORDS[given]
         kept += f", on {listing(['an intercept', *predictors], 30)}" * (given == "regression")
         where = f", within each {' and '.join(within)}" if within else ""
-        self.clause = f" given {short}" + " in each stratum" * bool(within)
+        self.clause = f" given {words.given}" + " in each stratum" * bool(within)
         drawn = computed(
             lambda source: self._distribution.sample(source.rng, source.height),
             [stream(outcome.name)],
@@ -83,7 +80,7 @@ class Conditional(Null):
                 "kept": f"{kept}{where}.",
                 "redrawn": redrawn,
                 "refitted": "Nothing.",
-                "assumed": f"That the records are {assumed}{where}.",
+                "assumed": f"That the records are {words.assumed}{where}.",
             },
             supply=self._supply(),
             scopes=[scope],
@@ -91,6 +88,7 @@ class Conditional(Null):
             saved=[(scope.outcome, scope.leaf(scope.outcome))],
             n_records={outcome.name: outcome.records.size},
             outcome_notes={},
+            notes=words.notes,
             kept=self.setting.kept,
             check_groups=self.setting.check_groups,
             height=_height(strata),

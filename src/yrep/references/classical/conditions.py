@@ -1,7 +1,8 @@
 """Each choice of `given`: what it asks of the model and the data, and the distribution that it leaves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,17 @@ from yrep.references.classical.sphere import Design, Sphere
 from yrep.references.classical.strata import Strata
 from yrep.references.classical.sums import Counts
 from yrep.references.classical.totals import Totals
+
+# Up to this many counts may well have just two values, as a 2 by 2 table does.
+_FEW_COUNTS = 4
+
+
+class Words(NamedTuple):
+    """What is held fixed, for the name of the reference, and what the records are taken to be."""
+
+    given: str
+    assumed: str
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ class Conditioned:
             raise self.premises.refusal(given, "the records are not independent", "Use `yrep bootstrap`.")
         return distribution
 
-    def values(self, values: Floats) -> tuple[Permutations, str]:
+    def values(self, values: Floats) -> tuple[Permutations, Words]:
         self._law("values")
         terms = law_inputs(self.setting, self.scope)
         keys = [value[0] for value in self.premises.values(terms)]
@@ -72,21 +84,43 @@ class Conditioned:
                 raise self.premises.refusal("values", why, remedy)
         if hidden := self.premises.hidden(terms):
             raise self.premises.nuisance_remains("values", hidden, remedy)
-        return Permutations(values, self.strata), "exchangeable"
+        return Permutations(values, self.strata), Words("the values", "exchangeable")
 
-    def total(self) -> tuple[Totals, str]:
+    def total(self) -> tuple[Totals, Words]:
         law, size, outcome = self._law("total"), self.strata.n_records, self.scope.outcome
+        notes = []
         if law is None:
             if len(outcome.levels or ()) > 2:
                 problem = f"`{outcome.name}` is text ({listing(outcome.levels or (), 4)}), which has no total"
                 raise YrepError(problem, "Use `given: values`.")
             binary = np.isin(self._observed[self.strata.records], (0, 1)).all()
             counts = Counts(np.full(size, 1 if binary else np.inf), np.zeros(size))
-            assumed = "Bernoulli with one probability" if binary else "Poisson with one rate"
+            how = "with one probability" if binary else "with one rate"
+            notes = [] if binary else self._doubts_of_poisson()
         else:
             counts = self._modelled_counts(law)
-            assumed = f"{'Poisson' if counts.poisson else 'Bernoulli or binomial'}, as in the model"
-        return Totals(self._observed, counts, self.strata), f"independent and {assumed}"
+            how = "as in the model"
+        is_bernoulli = (counts.trials[self.strata.records] == 1).all()
+        kind = (
+            "Poisson counts" if counts.poisson else "Bernoulli trials" if is_bernoulli else "binomial counts"
+        )
+        words = Words(f"the total of {kind}", f"independent {kind}, {how}", notes)
+        return Totals(self._observed, counts, self.strata), words
+
+    def _doubts_of_poisson(self) -> list[str]:
+        """Counts with only two values are more often the codes of a binary outcome, as R's 1 and 2 are."""
+        name, values = self.scope.outcome.name, self._observed[self.strata.records]
+        low, high = values.min(), values.max()
+        if len(values) <= _FEW_COUNTS or low == high or not ((values == low) | (values == high)).all():
+            return []
+        found = f"`{name}` has only the values {low:g} and {high:g}"
+        if (low, high) == (1, 2):
+            raise YrepError(
+                f"{found}, which may be codes and not counts",
+                f"For codes, use `given: values`, or recode them as 0 and 1. For counts, add `model: {name} ~ "
+                "poisson(rate)`.",
+            )
+        return [f"{found}, and is taken for Poisson counts; if those are codes, use `given: values`"]
 
     def _modelled_counts(self, law: Term) -> Counts:
         strata, premises, name = self.strata, self.premises, self.scope.outcome.name
@@ -119,7 +153,7 @@ class Conditioned:
         Guard(self.setting.model.lines[name], law.axes, True, self.scope.present).check(values[0])
         return counts_of(values)
 
-    def regression(self) -> tuple[Sphere, str]:
+    def regression(self) -> tuple[Sphere, Words]:
         law, outcome = self._law("regression"), self.scope.outcome
         if outcome.levels or np.isinf(self._observed).any():
             found = "text" if outcome.levels else "infinite for some records"
@@ -130,9 +164,8 @@ class Conditioned:
         with located(conditional.where("predictors")):
             design = Design([self._predictor(name) for name in conditional.predictors], self.strata)
         offset = np.zeros(self.strata.n_records) if law is None else self._offset(law, design)
-        return Sphere(
-            self._observed, offset, design
-        ), "independent and normal, with one variance and a linear mean"
+        words = Words("the normal regression", "independent and normal, with one variance and a linear mean")
+        return Sphere(self._observed, offset, design), words
 
     def _offset(self, law: Term, design: Design) -> Floats:
         """The part of the model's mean that the predictors do not span, which must be known."""
@@ -182,6 +215,8 @@ class Conditioned:
         rows = axis_tools.locate(column.axes[:1], (records,)) if column and is_matrix else None
         values = columns.required(name) if column is None or rows is None else column.values[rows]
         self._complete(name, values)
+        if column and column.is_factor:
+            return labels.as_text(values)
         return values if values.dtype.kind == "U" else as_floats(values)
 
     def _complete(self, name: str, values: Array) -> None:

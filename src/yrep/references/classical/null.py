@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from yrep.errors import YrepError
-from yrep.fitting.data import observed_outcomes
+from yrep.fitting.data import observed_outcomes, records_counted
 from yrep.inputs.finding import Finder
 from yrep.language.axes import Axis
 from yrep.language.terms import Input, Substitution, Term, supplied
@@ -84,6 +84,7 @@ class Null(ABC):
             reference,
             label=f"{noun}{self.clause}{reference.label}{verdict}",
             account={**reference.account, "kept": kept or "Nothing.", "enumerated": enumerated},
+            n_records=records_counted(self.setting),
             notes=notes,
         )
 

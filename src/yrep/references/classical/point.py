@@ -8,13 +8,15 @@ import numpy as np
 from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError, listing, located, suggestion
 from yrep.fitting.unknowns import needed_names
-from yrep.fitting.values import specified, variable
+from yrep.fitting.values import arranged, shown, specified, variable
 from yrep.inputs.finding import Finder
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.streaming import DrawReader
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
+from yrep.language import labels
 from yrep.language.arrays import Floats
+from yrep.language.axes import Groups
 from yrep.language.terms import Input, Substitution, Term, constant
 from yrep.model.graph import Graph
 from yrep.spec.spec import Spec
@@ -77,14 +79,11 @@ class Point:
         return self.used[name]
 
     def describe(self) -> str:
-        def shown(name: str) -> str:
-            term = self.used[name]
-            return name if term.axes else f"{name} = {term.value[0]:.6g}"
-
-        given = [shown(name) for name in self.used if name in self.specified]
+        texts = {name: shown(name, term.value, term.axes) for name, term in self.used.items()}
+        given = [texts[name] for name in self.used if name in self.specified]
         sentences = [f"The specified {listing(given, 30)}."] if given else []
         if self.estimated:
-            sentences.append(f"The fit's mean of {listing(map(shown, self.estimated), 30)}.")
+            sentences.append(f"The fit's mean of {listing(map(texts.get, self.estimated), 30)}.")
         return " ".join(sentences)
 
     def unused(self) -> list[str]:
@@ -112,13 +111,21 @@ class Point:
 
 
 def _like(given: Variable, saved: Variable | None) -> Variable:
-    """One number, or a plain list, takes the dimensions and labels that the fit has for that name."""
-    if saved is None or any(axis.labels is not None for axis in given.axes):
+    """One number, or a plain list, takes the dimensions and labels that the fit has for that name.
+
+    Values with the fit's labels take its order, since the model's positions were written for that."""
+    if saved is None or axis_tools.shape(given.axes) not in ((), axis_tools.shape(saved.axes)):
         return given
-    shape = axis_tools.shape(saved.axes)
-    if axis_tools.shape(given.axes) not in ((), shape):
-        return given
-    return variable(given.name, np.broadcast_to(given.load()[0, 0], (1, *shape)), saved.axes)
+    if all(axis.labels is None for axis in given.axes):
+        return variable(given.name, arranged(given, saved.axes), saved.axes)
+    axes = []
+    for own, its in zip(given.axes, saved.axes, strict=True):
+        at = labels.find(its.coordinate, own.coordinate)
+        if own.labels is None or not np.array_equal(np.sort(at), np.arange(own.size)):
+            axes.append(own)
+        else:
+            axes.append(replace(own, labels=own.labels[at], keyed=False) if isinstance(own, Groups) else its)
+    return variable(given.name, arranged(given, tuple(axes)), tuple(axes))
 
 
 def _mean(saved: Variable) -> Floats:
