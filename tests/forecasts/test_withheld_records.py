@@ -240,6 +240,11 @@ def test_a_predictor_in_a_list_is_not_taken_for_an_index():
     np.testing.assert_allclose(column(result, "log"), stats.norm.logpdf([1, 2], [3, 1.5]))
 
 
+def test_a_first_column_that_shuffles_the_row_numbers_is_only_a_column():
+    result = forecast(bare_fit(np.arange(5.0, 9), {"mu": 0}), {"y": [2, 0, 1]}, "y ~ normal(mu, 1)")
+    np.testing.assert_allclose(column(result, "log"), stats.norm.logpdf([2, 0, 1]))
+
+
 def test_a_stored_density_cannot_be_weighted():
     fit = bare_fit(np.arange(4.0), {"ll": (("k",), np.zeros((4, 3)))}, n_draws=4, data={"w": np.ones(4, int)})
     heldout = {"unit": "observation", "log_likelihood": "ll"}

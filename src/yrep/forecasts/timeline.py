@@ -96,10 +96,13 @@ def history(withheld: Withheld, line: Timeline, reach: int) -> Ints:
             f"a path starts from the last training records, whose `{name}` is unknown",
             "Give the training records with --data.",
         )
-    own = labels.joined([withheld.complete(name) for name in keys] or [np.zeros(len(line.times))])
-    theirs = labels.joined([v for v in keys.values() if v is not None] or [np.zeros(len(line.trained))])
-    names, codes = labels.factorize(own)
-    series = labels.find(theirs, names)
+    own, n = [withheld.complete(name) for name in keys], len(line.times)
+    pairs = zip(own, map(np.asarray, keys.values()), strict=True)
+    both = labels.row_codes(
+        [np.concatenate(labels.comparable(*each)) for each in pairs], n + len(line.trained)
+    )
+    names, first, codes = np.unique(both[:n], return_index=True, return_inverse=True)
+    series = labels.find(both[n:], names)
     order = np.lexsort([line.trained, series])
     ends, counts = (
         np.searchsorted(series[order], np.arange(len(names)), "right"),
@@ -108,7 +111,8 @@ def history(withheld: Withheld, line: Timeline, reach: int) -> Ints:
 
     def refuse(bad: Array, problem: str, remedy: str) -> None:
         if bad.any():
-            which = f"the {'/'.join(keys)} {listing(names[bad])}" if keys else "the series"
+            shown = [values[first[bad]] for values in own]
+            which = f"the {'/'.join(keys)} {listing(labels.joined(shown))}" if keys else "the series"
             raise YrepError(f"{which} {problem}", remedy, where=withheld.table.name)
 
     refuse(

@@ -52,6 +52,14 @@ class Withheld(Columns):
         shared = training.shared_columns()
         self._found |= {name: column for name, column in shared.items() if not spelt_like(name, self._found)}
 
+    def _rows(self, table: Table, ids: Sequence[str], first: bool) -> tuple[Axis | None, Ints, Axis]:
+        """The rows of the test file are the records, and need no matching."""
+        return (
+            (table.rows, np.arange(self.records.size), self.records)
+            if first
+            else super()._rows(table, ids, first)
+        )
+
     @cached_property
     def spec(self) -> Spec:
         """The unit decides what is redrawn, and the records have their ids and their copies already."""
