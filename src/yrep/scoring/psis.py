@@ -103,7 +103,7 @@ def leave_out(log_likelihood: Floats, halves: Ints) -> Estimates:
         places[in_tail] = np.flatnonzero(ratios > cutoff)
         falling = places.take(ranked(np.where(in_tail, -ratios.take(places), 0))[1])
         ratios.put(falling[in_tail], smoothed[in_tail])
-        return np.multiply(ratios, 1 / weight, out=ratios)
+        return np.asarray(np.multiply(ratios, 1 / weight, out=ratios))
 
     return Estimates(elpd, lpd, mcse, k, r_eff, weigh)
 

@@ -34,7 +34,9 @@ class _Direct(by_record.ByRecord):
         law: Any = self._program.run(inputs)[0]
         with np.errstate(all="ignore"):
             values = law.logpdf(self._observed[at])
-        return np.require(values if values.shape == shape else np.broadcast_to(values, shape), float, "CW")
+        return np.require(
+            values if values.shape == shape else np.broadcast_to(values, shape), float, ["C", "W"]
+        )
 
 
 def direct_log_likelihood(setting: Setting, name: str, supply: Supply) -> by_record.ByRecord | None:
@@ -82,15 +84,12 @@ def _origin(term: Term) -> tuple[Term, Ints | None]:
 
 def _tables(terms: Sequence[Term], supply: Supply) -> list[Array]:
     """Each as (elements, draws), or (elements, 1) if it is constant."""
-    program, parts = Program(terms), []
+    n_draws, varying = len(supply.chains), [term for term in terms if not term.constant]
+    program, tables = Program(varying), {term: np.empty((size(term.axes), n_draws)) for term in varying}
     supply.prepare(program.inputs)
-    width = max((size(term.axes) for term in in_order(terms) if not term.constant), default=1)
-    for block in blocks_of(len(supply.chains), width):
-        values = program.run(supply.block(block.start, block.stop, program.inputs))
-        parts.append(
-            [
-                each.reshape(-1, 1) if term.constant else each.reshape(len(block), -1).T.copy()
-                for term, each in zip(terms, values, strict=True)
-            ]
-        )
-    return [own[0] if term.constant else np.hstack(own) for term, *own in zip(terms, *parts, strict=True)]
+    width = max((size(term.axes) for term in in_order(varying)), default=1)
+    for block in blocks_of(n_draws, width):
+        outputs = program.run(supply.block(block.start, block.stop, program.inputs))
+        for term, values in zip(varying, outputs, strict=True):
+            tables[term][:, by_record.span(block)] = values.reshape(len(values), -1).T
+    return [term.value.reshape(-1, 1) if term.constant else tables[term] for term in terms]

@@ -40,6 +40,7 @@ def with_joint_total(
     )
     key = (name, "log", scope)
     cautions = ["the outcomes of a unit are left out together", *remarks(parts), *notes]
+    cautions += [note for part in parts for each in part.units.likelihoods for note in each.notes]
     total = score_rows(
         own,
         scores[0]["unit"],
