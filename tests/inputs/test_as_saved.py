@@ -57,7 +57,9 @@ def test_spellings_of_one_table(saved, spelling):
     }
 
 
-WESTERN = "Köln|São Paulo|Málaga|5 µg|20 °C|Århus|Tromsø|Größe|élève|Ñuble|España|m²|O’Neil|Île|€|Jyväskylä"
+WESTERN = (
+    "Köln|São Paulo|Málaga|5 µg|20 °C|Århus|Tromsø|Größe|élève|Ñuble|España|m²|O’Neil|Île|€|Jyväskylä|“a”"
+)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def encoding_of(data: bytes) -> str | None:
     # Among digits and names in English, the few words that tell the code page would be lost.
     lines = b"".join(islice((line for line in io.BytesIO(data) if not line.isascii()), 1000))
     words = dict.fromkeys(word for word in re.findall(rb'[^\s,;"()]+', lines) if not word.isascii())
-    if not (sample := data if b"\0" in data else b" ".join(words)):
+    if not (sample := data if b"\0" in data else b"".join(word + b" " for word in words)):
         return "utf-8"
     import chardet
 
