@@ -138,8 +138,12 @@ class _Overlaid(Columns):
     """Columns of which some have other values."""
 
     def __init__(self, base: Columns) -> None:
-        vars(self).update(vars(base))
+        super().__init__(base.fit, (), base.records, base.outcomes)
+        self._headers = base._headers
         self._under, self._over = base, dict[str, Column]()
+
+    def used(self) -> list[Column]:
+        return self._under.used()
 
     def put(self, name: str, values: Array) -> None:
         held = self._under.get_loosely(name)
