@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from heapq import nsmallest
-from itertools import groupby
 from typing import Any
 
 from yrep.checks.bounds import INCOMPATIBLE, NOT_EXCLUDED
@@ -23,10 +22,12 @@ def render(result: Result) -> str:
     lines, summaries = [], []
     table = result.bounds
     names, gaps, verdicts = map(table.column, ("name", "gap", "verdict"))
-    for name, together in groupby(range(len(table)), names.__getitem__):
-        rows = shown = list(together)
+    stop = 0
+    for name, size in Counter(names).items():
+        rows = range(stop, stop := stop + size)
+        shown: Sequence[int] = rows
         if len(rows) > MOST_RECORDS:
-            shown = nsmallest(SHOWN_OF_MANY, rows, lambda i: (-(gaps[i] or 0), bool(verdicts[i])))
+            shown = nsmallest(SHOWN_OF_MANY, rows, lambda i: -gaps[i] if gaps[i] else bool(verdicts[i]))
         lines += [_line(f"{name} {table[i]['record']}".strip(), table[i]) for i in shown]
         if len(rows) > 1:
             counts = Counter(verdicts[rows[0] : rows[-1] + 1])

@@ -47,3 +47,13 @@ def test_cells_that_are_equal_keep_their_own_spelling():
     rows = [{**row, "100%": "inf"} if row["100%"] else row for row in table]
     assert repr(json.loads(table.to_json())) == repr(rows)
     assert len(table.to_markdown().splitlines()) == 8402
+
+
+def test_arrays_give_plain_cells_by_every_route():
+    x = np.array([1.5, np.nan, 3.0])
+    parts = [Table.of_columns({"x": x, "n": np.arange(3)}), Table.of_columns({"x": x[:1], "n": np.ones(1)})]
+    x[0] = 9
+    table = Table.stacked(parts)
+    assert table.to_csv() == "x,n\n1.5,0\n,1\n3.0,2\n1.5,1.0\n"
+    assert table[-3] == table.take([1])[0] == {"x": None, "n": 1}
+    assert table.column("x") == [1.5, None, 3.0, 1.5]

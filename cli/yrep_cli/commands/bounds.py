@@ -23,17 +23,15 @@ def bounds(fail_incompatible: bool, output_format: str | None, quiet: bool, **gi
     """Compare a prediction and an observation that have error bounds."""
     result = yrep.bounds(**given, command=command_line())
     show(result, output_format, given["out"], quiet)
-    columns = [result.bounds.column(name) for name in ("verdict", "name", "record")]
-    apart, undecided = (
-        [
-            f"{name} {record}".strip()
-            for verdict, name, record in zip(*columns, strict=True)
-            if verdict == wanted
-        ]
-        for wanted in ("incompatible", "")
-    )
+    apart = _named(result.bounds, "incompatible") if fail_incompatible else []
+    undecided = _named(result.bounds, "")
     if undecided and not quiet:
         say(f"No verdict, since a value is missing or undefined: {listing(undecided)}")
-    if apart and fail_incompatible and not quiet:
+    if apart and not quiet:
         say(f"Incompatible: {listing(apart)}")
     return GATE_TRIPPED if fail_incompatible and (apart or undecided) else 0
+
+
+def _named(table: Any, verdict: str) -> list[str]:
+    rows = table.take([i for i, each in enumerate(table.column("verdict")) if each == verdict])
+    return [f"{row['name']} {row['record']}".strip() for row in rows]

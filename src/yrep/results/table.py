@@ -15,6 +15,7 @@ from yrep.language.spelling import as_markdown, guarded, unguarded
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 8192
+_MOST_REMEMBERED = 250_000
 _SHOWN_ROWS, _END_ROWS = 60, 10
 
 # The columns of any table that hold labels, however much one looks like a number.
@@ -29,26 +30,29 @@ class Table(Sequence[Mapping[str, Any]]):
 
     def __init__(self, columns: Sequence[str], rows: Sequence[Mapping[str, Any]] = ()) -> None:
         cells = list(chain.from_iterable(map(row.get, columns) for row in rows))
-        self._cells: dict[str, list[Any]] = {name: cells[i :: len(columns)] for i, name in enumerate(columns)}
+        # An array stays one until its cells are asked for, since as objects they take five times the room.
+        self._cells: dict[str, Any] = {name: cells[i :: len(columns)] for i, name in enumerate(columns)}
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Any]) -> "Table":
         """From lists or arrays, in which NaN is an empty cell. A single value fills its column."""
-        lists = {name: _as_cells(each) for name, each in columns.items()}
-        n_rows = max((len(each) for each in lists.values() if isinstance(each, list)), default=0)
+        held = {name: each.copy() if _is_array(each) else _as_cells(each) for name, each in columns.items()}
+        long = {name: each for name, each in held.items() if isinstance(each, list | np.ndarray)}
+        n_rows = max(map(len, long.values()), default=0)
         table = cls(())
-        table._cells = {
-            name: each if isinstance(each, list) else [each] * n_rows for name, each in lists.items()
-        }
+        table._cells = {name: each if name in long else [each] * n_rows for name, each in held.items()}
         return table
 
     @classmethod
     def stacked(cls, tables: Sequence["Table"]) -> "Table":
         """One below the other, with every column that any of them has."""
         result = cls(list(dict.fromkeys(name for table in tables for name in table.columns)))
-        for name, cells in result._cells.items():
-            for table in tables:
-                cells += table.column(name)
+        for name in result.columns:
+            parts = [table._cells.get(name, [None] * len(table)) for table in tables]
+            if all(_is_array(each) and each.dtype.kind == parts[0].dtype.kind for each in parts):
+                result._cells[name] = np.concatenate(parts)
+            else:
+                result._cells[name] = list(chain.from_iterable(map(_listed, parts)))
         return result
 
     @property
@@ -57,10 +61,18 @@ class Table(Sequence[Mapping[str, Any]]):
 
     def column(self, name: str) -> list[Any]:
         """Its cells; empty ones if there is no such column."""
-        return self._cells.get(name) or [None] * len(self)
+        if name not in self._cells:
+            return [None] * len(self)
+        cells = self._cells[name] = _listed(self._cells[name])
+        return cells
 
     def take(self, rows: Sequence[int]) -> "Table":
-        return Table.of_columns({name: [cells[i] for i in rows] for name, cells in self._cells.items()})
+        return Table.of_columns(
+            {
+                name: cells[np.asarray(rows, np.intp)] if _is_array(cells) else [cells[i] for i in rows]
+                for name, cells in self._cells.items()
+            }
+        )
 
     def __len__(self) -> int:
         return len(next(iter(self._cells.values()), ()))
@@ -68,11 +80,11 @@ class Table(Sequence[Mapping[str, Any]]):
     def __getitem__(self, index: Any) -> Any:
         at = range(len(self))[index]
         if isinstance(at, range):
-            return list(self._rows([cells[index] for cells in self._cells.values()]))
-        return {name: cells[at] for name, cells in self._cells.items()}
+            return list(self._rows([_listed(cells[index]) for cells in self._cells.values()]))
+        return self[at : at + 1][0]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return self._rows(list(self._cells.values()))
+        return self._rows(list(map(self.column, self.columns)))
 
     def _rows(self, columns: Sequence[list[Any]]) -> Iterator[dict[str, Any]]:
         return (dict(zip(self._cells, cells, strict=True)) for cells in zip(*columns, strict=True))
@@ -99,8 +111,10 @@ class Table(Sequence[Mapping[str, Any]]):
 
     def pieces(self, name: str) -> Iterable[str]:
         """The text of a format, some thousands of rows at a time."""
-        if name in ("csv", "tsv"):
-            return self._csv if name == "csv" else self._delimited("\t")
+        if name == "csv":
+            return self._csv if len(self) <= _MOST_REMEMBERED else self._delimited(",")
+        if name == "tsv":
+            return self._delimited("\t")
         return self._json() if name == "json" else self._markdown()
 
     @cached_property
@@ -145,7 +159,8 @@ class Table(Sequence[Mapping[str, Any]]):
 
         for start in range(0, len(self) if names else 0, _ROWS_AT_ONCE):
             yield zip(
-                *(column(self._cells[name][start : start + _ROWS_AT_ONCE]) for name in names), strict=True
+                *(column(_listed(self._cells[name][start : start + _ROWS_AT_ONCE])) for name in names),
+                strict=True,
             )
 
     @classmethod
@@ -160,7 +175,7 @@ class Table(Sequence[Mapping[str, Any]]):
         return table
 
     def _used(self) -> list[str]:
-        return [name for name, cells in self._cells.items() if any(cell not in (None, "") for cell in cells)]
+        return [name for name in self.columns if any(cell not in (None, "") for cell in self.column(name))]
 
     def _repr_html_(self) -> str:
         """For a notebook: like Markdown, but a long table shows only its two ends."""
@@ -183,15 +198,23 @@ class Table(Sequence[Mapping[str, Any]]):
     def to_pandas(self) -> Any:
         import pandas
 
-        return pandas.DataFrame(self._cells)
+        return pandas.DataFrame({name: self.column(name) for name in self.columns})
+
+
+def _is_array(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.ndim > 0 and values.dtype != object
+
+
+def _listed(values: Any) -> list[Any]:
+    if isinstance(values, list):
+        return values
+    cells: list[Any] = values.tolist()
+    for at in np.flatnonzero(values != values).tolist():
+        cells[at] = None
+    return cells
 
 
 def _as_cells(values: Any) -> Any:
-    if isinstance(values, np.ndarray) and values.ndim and values.dtype != object:
-        cells = values.tolist()
-        for at in np.flatnonzero(values != values).tolist():
-            cells[at] = None
-        return cells
     values = values.tolist() if hasattr(values, "tolist") else values
     if isinstance(values, list):
         return [cell if cell == cell else None for cell in values]
