@@ -351,3 +351,24 @@ def test_an_effect_of_the_strata_cancels():
     assert row(DATA, "sum(x * y)", "values", within="g", model=model)["n_rep"] == 8
     with refused("no value for `m`"):
         row(DATA, "sum(y - m)", "total", within="g", model=model)
+
+
+def test_many_binomial_counts_given_their_totals_are_multivariate_hypergeometric():
+    rng = np.random.default_rng(3)
+    n, g = rng.integers(0, 5, 90), rng.permutation(np.arange(90) % 3)
+    y = rng.binomial(n, np.array([0.04, 0.5, 0.9])[g])
+    spec = {
+        "model": "y ~ binomial(n, p[g])",
+        "conditional": {"given": "total", "within": "g"},
+        "n_rep": 20000,
+    }
+    data = {"y": y, "n": n, "g": g, "i": np.arange(90)}
+    drawn = yrep.conditional(data=data, spec=spec, statistics={"y": "sum(y, by=i)"})["replicated"]["y"]
+    assert ((drawn >= 0) & (drawn <= n)).all()
+    for own in (g == each for each in range(3)):
+        assert (drawn[:, own].sum(axis=1) == y[own].sum()).all()
+        for part in (own & (data["i"] < 45), data["i"] == np.argmax(n * own)):
+            law = stats.hypergeom(n[own].sum(), y[own].sum(), n[part].sum())
+            values = np.arange(n[part].sum() + 1)
+            seen = (drawn[:, part].sum(axis=1)[:, None] <= values).mean(axis=0)
+            assert np.abs(seen - law.cdf(values)).max() < 0.014

@@ -5,6 +5,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from yrep.errors import YrepError, listing
+from yrep.families.counts import Binomial
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.references.classical.counting import tables
@@ -18,6 +19,8 @@ from yrep.references.classical.symmetry import Likeness
 _MOST_TOTAL = 2.0**53
 # With up to this many for each record, it is quicker to place the events one by one.
 _FEW_EVENTS = 8
+# Likewise, with up to this many trials to turn for each record, it is quicker to correct a free draw.
+_FEW_CORRECTIONS, _MOST_NUMBERED = 0.5, 1e14
 
 
 class Totals:
@@ -32,12 +35,16 @@ class Totals:
         self._counts = counts.tilted(self._strata, self._strata.sums(observed))
 
     @cached_property
-    def _sampler(self) -> "Permutations | GivenTotals | _Multinomial":
+    def _sampler(self) -> "Permutations | GivenTotals | _Multinomial | _Corrected":
         counts, strata = self._counts, self._strata
         if strata.records.size and counts.poisson:
             return _Multinomial(counts.moments()[0], strata, self._observed)
-        if strata.records.size and (counts.trials == 1).all() and not strata.differing(counts.log_odds).size:
-            return Permutations(self._observed, strata)
+        if strata.records.size and not strata.differing(counts.log_odds).size:
+            if (counts.trials == 1).all():
+                return Permutations(self._observed, strata)
+            n_turned = np.sqrt(strata.sums(counts.moments()[1])).sum()
+            if n_turned < _FEW_CORRECTIONS * strata.records.size and counts.trials.sum() < _MOST_NUMBERED:
+                return _Corrected(counts, strata, self._observed)
         return GivenTotals(counts, strata, self._observed)
 
     def sample(self, rng: np.random.Generator, height: int) -> Floats:
@@ -100,6 +107,39 @@ class _Multinomial:
         cells += np.repeat(size * np.arange(len(totals)), totals)
         cells += shares.size * np.arange(height)[:, None]
         return np.bincount(cells.ravel(), minlength=height * shares.size).reshape(height, -1, size)
+
+
+class _Corrected:
+    """Binomial counts of one probability given their total, which makes every set of so many successes alike.
+
+    Free counts have that symmetry too, and keep it when trials chosen at random are turned to mend the total."""
+
+    def __init__(self, counts: Counts, strata: Strata, observed: Floats) -> None:
+        self._observed, self._totals = observed, strata.sums(observed).astype(np.intp)
+        self._records, self._sizes = strata.records[np.argsort(strata.codes, kind="stable")], strata.sizes
+        own = counts.at(self._records)
+        self._law, self._trials = Binomial(own.trials, own.log_odds, True), own.trials.astype(np.intp)
+
+    def sample(self, rng: np.random.Generator, height: int) -> Floats:
+        drawn = self._law.sample(rng, (height, len(self._records))).astype(np.intp)
+        sizes = np.tile(self._sizes, height)
+        starts = np.cumsum(sizes) - sizes
+        excess = np.add.reduceat(drawn.ravel(), starts) - np.tile(self._totals, height)
+        too_many = np.repeat(excess > 0, sizes).reshape(drawn.shape)
+        # The trials that could be turned are numbered through all records, strata and data sets.
+        turnable = np.where(too_many, drawn, self._trials - drawn).ravel()
+        ends = np.cumsum(turnable)
+        low, high = (ends - turnable)[starts], ends[starts + sizes - 1]
+        chosen, lacking = np.empty(0, np.intp), np.abs(excess)
+        while lacking.any():
+            chosen = np.sort(np.append(chosen, rng.integers(low.repeat(lacking), high.repeat(lacking))))
+            chosen = chosen[np.diff(chosen, prepend=-1) > 0]
+            lacking = np.abs(excess) - np.diff(np.searchsorted(chosen, high), prepend=0)
+        at = np.searchsorted(ends, chosen, "right")
+        np.subtract.at(drawn.reshape(-1), at, np.sign(excess).repeat(np.abs(excess)))
+        data = np.tile(self._observed, (height, 1))
+        data[:, self._records] = drawn
+        return data
 
 
 def _check(observed: Floats, counts: Counts, strata: Strata) -> None:
