@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
+import yrep
 from fits import refused
 from forecasting import NEW_GROUPS, column, forecast, log_mean, total
 from models import bare_fit
@@ -239,6 +240,12 @@ def test_the_result_is_the_same_for_any_number_of_jobs():
 def test_what_a_new_group_cannot_have_is_refused(model, statistic, message):
     with refused(message):
         forecast(fit_with(), {"y": [1.0, 2], "g": ["p", "p"]}, model, NEW_GROUPS, statistics=[statistic])
+
+
+def test_a_group_whose_effect_another_lags_cannot_be_left_out():
+    spec = {"model": VARYING + "y ~ normal(a[g] + lag(a[g]), 1)"}
+    with refused("reads `z` of another group"):
+        yrep.loo(fit_with(data={"g": TRAINED}), spec=spec, by="g")
 
 
 def test_a_large_job_takes_one_value_for_each_draw_and_agrees():

@@ -42,15 +42,13 @@ def command_for(folder: str) -> tuple[Command, list[str]]:
         raise YrepError(
             "there are no folds here", "Write them with `yrep split DATA --out DIR`.", where=folder
         )
-    skipped = [str(i) for i in sorted(set(range(1, len(names) + 1)) - set(map(int, names)))]
+    skipped = map(str, sorted(set(range(1, min(int(names[-1]), len(names) + 1))) - set(map(int, names))))
     lacking = [
         f"{name}/{file}" for name in names for file in (TRAIN, TEST) if not (root / name / file).is_file()
     ]
-    if skipped or lacking:
+    if lacking := [*skipped, *lacking]:
         remedy = "Restore it, or run `yrep split` again: a total without a fold would not be comparable."
-        raise YrepError(
-            f"a fold is missing: there is no {listing([*skipped, *lacking])}", remedy, where=folder
-        )
+        raise YrepError(f"a fold is missing: there is no {listing(lacking)}", remedy, where=folder)
     if strays := [name for name in found if name not in names]:
         raise YrepError(
             f"{MANIFEST} does not list the fold {listing(strays)}",

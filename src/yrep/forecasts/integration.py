@@ -20,6 +20,7 @@ from yrep.language.terms import Input, Term, in_order
 _STEP = 0.01
 # Half the squared distance, in standard deviations, at which two approximations can stand for each other.
 _NEAR = 1.0
+# A sample of so many pairs gets an approximation of its own, and a run of so many draws a guess at its modes.
 _FEW_PAIRS, _WORTH_A_GUESS = 4, 16
 _PRIOR_EVERY = 8
 _MOST_ITERATIONS, _MOST_HALVINGS = 40, 12

@@ -37,7 +37,7 @@ def log_taps(task: Task, forecast: ModelForecast | stored.StoredForecast) -> lis
     """What the log scores want to see of the replicates."""
     if not isinstance(forecast, ModelForecast) or task.heldout.log_likelihood or not _is_asked(task):
         return []
-    return [tap for name in forecast.modelled for tap in forecast.taps(name)]
+    return [tap for name in forecast.modelled for tap in forecast.density.taps(name)]
 
 
 def log_scores(
@@ -65,9 +65,9 @@ def log_scores(
         if caution := _STORED.get(str(task.heldout.unit)):
             notes["pointwise" if task.timeline else "joint"].append(caution)
     elif isinstance(forecast, ModelForecast) and forecast.modelled:
-        of_blocks = partial(forecast.log_scores, name)
+        of_blocks = partial(forecast.density.mean, name)
         dense = has_density(forecast.setting, name, forecast.reference.supply)
-        if forecast.conditions_on_records(name):
+        if forecast.density.conditions_on_records(name):
             notes["joint"].append(
                 "approximate, since lag() reads the recorded values in place of the true ones"
             )

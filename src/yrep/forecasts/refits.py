@@ -53,5 +53,5 @@ def refitted_log_scores(
         with np.errstate(all="ignore"):
             forecast = ModelForecast(withheld, None)
             return {
-                name: forecast.log_scores(name, np.zeros(len(withheld.ids), np.intp), 1) for name in names
+                name: forecast.density.mean(name, np.zeros(len(withheld.ids), np.intp), 1) for name in names
             }
