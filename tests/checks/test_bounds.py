@@ -150,7 +150,8 @@ def test_a_percentage_or_a_pair_of_ends_in_the_wrong_place_is_refused():
 
     with pytest.raises(yrep.YrepError, match=r"write 0\.03 for 3%"):
         verdicts(value="x", relative_error=3)
-    with pytest.raises(yrep.YrepError, match="give `lower` and `upper`"):
-        verdicts(value="[10, 20]")
+    for ends in ("[10, 20]", [10, 20]):
+        with pytest.raises(yrep.YrepError, match="give `lower` and `upper`"):
+            verdicts(value=ends)
     assert verdicts(value="x", relative_error="2 / x") == ["not_excluded", "incompatible", "incompatible"]
     assert verdicts(value="[11, 20]", error=0) == ["not_excluded", "incompatible"]

@@ -87,7 +87,7 @@ def estimate(name: str, value: Any, spec: Spec) -> Variable:
         raise YrepError(f"`{name}` has a missing value", "Give a number for each element.")
     columns = indexing_columns(name, spec)
     dims = getattr(value, "dims", None) or [f"{name}_dim_{i}" for i in range(values.ndim)]
-    axes = []
+    axes: list[Axis] = []
     for i, (dim, size, known) in enumerate(zip(dims, values.shape, found, strict=True)):
         keyed = known is not None and known.dtype.kind == "U" and all(map(_WHOLE.fullmatch, known.tolist()))
         if keyed and known is not None:

@@ -1,6 +1,6 @@
 """The spec's `bounds`: for each name, the admissible ranges of a prediction and of an observation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from yrep.errors import YrepError
 from yrep.language.syntax import Expression, Items
@@ -42,8 +42,15 @@ class Bound(Section):
     observed: Range | None = None
 
 
+def _value(entry: Entry) -> Expression:
+    if isinstance(entry.content, list):
+        entry.refuse("a number or an expression", "For the two ends of a range, give `lower` and `upper`.")
+    expression: Expression = EXPRESSION.read(entry)
+    return expression
+
+
 RANGE_KEYS: Keys = {
-    "value": (EXPRESSION, "The middle of the range."),
+    "value": (replace(EXPRESSION, read=_value), "The middle of the range."),
     "error": (EXPRESSION, "How far the truth can be from `value`. Default: 0."),
     "relative_error": (EXPRESSION, "The same, as a share of the size of `value`. It adds to `error`."),
     "lower": (EXPRESSION, "In place of `value`, the least admissible value. Default: no limit."),
