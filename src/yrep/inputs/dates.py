@@ -26,8 +26,9 @@ _TIME = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[a-z]{3,9})\.?"
+# Compiled on first use, which spares the start of a run that has no dates.
 _FORMS = [
-    re.compile((_WEEKDAY + date + _TIME).encode(), re.IGNORECASE)
+    (_WEEKDAY + date + _TIME).encode()
     for date in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
         r"(?P<day>\d\d?)([-/]|\. ?)(?P<month>\d\d?)\2(?P<year>\d{4})",
@@ -40,7 +41,7 @@ _FORMS = [
 ]
 _EITHER_ORDER = _FORMS[1:3]
 _MONTH_FORMS = [
-    re.compile((date + "(?P<day>)" + _TIME).encode(), re.IGNORECASE)
+    (date + "(?P<day>)" + _TIME).encode()
     for date in (r"(?P<year>\d{4})[-/M](?P<month>\d\d?)", r"(?P<month>\d\d?|[a-z]{3,9})[-/ ](?P<year>\d{4})")
 ]
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
@@ -58,7 +59,8 @@ def parse_dates(
     """
 
     def matched(layout: bytes) -> re.Match[bytes] | None:
-        return next(filter(None, (form.fullmatch(layout) for form in _FORMS + _MONTH_FORMS * months)), None)
+        matches = (re.fullmatch(form, layout, re.IGNORECASE) for form in _FORMS + _MONTH_FORMS * months)
+        return next(filter(None, matches), None)
 
     if not matched(_encoded([next(filter(None, cells), "")])):
         return None
@@ -130,7 +132,7 @@ def _readings(match: re.Match[bytes], digits: Array, starts: Ints) -> list[Times
     if not match["month"].isdigit():
         month[:] = _MONTHS.get(match["month"].lower(), 0)
     times = _days(year, month, day) + clock
-    return [times, _days(year, day, month) + clock if match.re in _EITHER_ORDER else times]
+    return [times, _days(year, day, month) + clock if match.re.pattern in _EITHER_ORDER else times]
 
 
 def _days(year: Ints, month: Ints, day: Ints) -> Times:
