@@ -317,10 +317,48 @@ def test_a_guess_takes_the_outcome_from_the_data_file(made):
     made.verified(fit)
 
 
-@pytest.mark.parametrize(("verifiable", "words"), [(True, "NOT right"), (False, "unverified")])
-def test_an_unverified_guess_is_commented_out(made, verifiable, words):
-    text = made.init(made.normal(made.line() ** 2, verifiable=verifiable))
-    assert words in prose(text)
+def test_a_contradicted_guess_is_not_printed(made):
+    text = made.init(made.normal(made.line() ** 2))
+    assert "No `model:` is drafted" in prose(text)
+    assert " ~ " not in text
+
+
+@pytest.mark.parametrize("name", ["b_Intercept", "(Intercept)"])
+def test_a_guess_takes_the_intercept_of_the_uncentred_predictors(made, name):
+    intercept, slope = made.draw(name), made.draw("b_w")
+    if name == "b_Intercept":
+        made.keep("Intercept", (intercept + slope * made["w"].mean())[:, 0])
+    mu = intercept + slope * made["w"]
+    assert name in made.init(made.normal(mu, verifiable=False))
+    assert name in made.verified(made.normal(mu))
+
+
+@pytest.mark.parametrize(
+    ("years", "ordered"),
+    [
+        (lambda rng: rng.uniform(0.5, 5, N), False),
+        (lambda rng: rng.choice(900, N, replace=False), False),
+        (lambda rng: np.sort(rng.uniform(0.5, 5, N)), True),
+        (lambda rng: 1990 + rng.permutation(N) / 12, True),
+    ],
+)
+def test_an_exposure_is_no_order(made, years, ordered):
+    made.data["years"] = years(made.rng)
+    assert ("order: years" in made.init(made.normal(made.line()))) == ordered
+
+
+def test_data_that_were_given_are_not_asked_for(made):
+    fit = made.normal(made.line(), verifiable=False)
+    del fit["observed_data"]
+    with pytest.raises(yrep.YrepError, match="no observed data") as caught:
+        made.init(fit)
+    assert "--data" not in caught.value.remedy
+    assert "`observed:` to the outcome's column (x, w, f" in caught.value.remedy
+
+
+def test_an_unverified_guess_is_commented_out(made):
+    text = made.init(made.normal(made.line() ** 2, verifiable=False))
+    assert "unverified" in prose(text)
     assert not model_of(text)
     assert "y" in model_of(enabled(text))
 

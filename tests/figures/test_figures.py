@@ -277,3 +277,18 @@ def test_labels_in_a_sorted_file_are_a_predictor_if_they_are_few(rng, checked):
     columns = {"few": np.repeat(list("abc"), 2000), "many": np.repeat([f"s{i}" for i in range(30)], 200)}
     out = checked(fit_of(rng.normal(size=6000), rng.normal(size=(5, 6000)), data=columns))
     assert list(subject_of(out).design.predictors) == ["few"]
+
+
+@pytest.mark.parametrize("n", [27, 66])
+def test_few_residuals_have_three_bins_to_show_a_curve(rng, checked, n):
+    x = np.linspace(-2, 2, n)
+    out = checked(fit_of(x**2 - 1, rng.normal(size=(200, n)), data={"x": x}), pointwise=True)
+    at, quartiles = points(figures.residuals(out, "x"))
+    left, middle, right = (np.median(quartiles[at == each]) for each in np.unique(at))
+    assert middle < min(left, right) - 1
+
+
+def test_the_words_of_a_pair_are_of_the_statistic_and_not_of_its_axis():
+    result = yrep.posterior(SAMPLES / "newcomb.nc", statistics={"d": "mean(y - mu)", "s": "sd(y)"})
+    finding = figures.pair(result, "d", "s").finding
+    assert finding.startswith("d: The central") and finding.count("mean observed value") == 1

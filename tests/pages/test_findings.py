@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -157,6 +158,32 @@ def test_chance_is_no_misfit_along_a_predictor(rng, name):
         examples = replace(fit.examples[0], observed=sides[0], replicates=sides[1:])
         alarms += any(predictors.findings(Subject(result, replace(fit, examples=[examples]), "y"), 1))
     assert alarms <= 2
+
+
+def test_skewed_effects_of_new_groups_are_no_misfit_among_few_examples(rng):
+    g = np.arange(1000) // 200
+    result = yrep.posterior(fit_of(g, np.zeros((2, 1000)), data={"g": np.array(list("abcde"))[g]}))
+    (fit,), alarms = result.fits, 0
+    for _ in range(300):
+        sides = rng.normal(rng.gamma(0.1, 1.5, (21, 5))[:, g])
+        examples = replace(fit.examples[0], observed=sides[0], replicates=sides[1:])
+        alarms += any(predictors.findings(Subject(result, replace(fit, examples=[examples]), "y"), 1))
+    assert alarms <= 5
+
+
+def test_the_error_of_a_plug_in_forecast_is_not_blamed_on_the_model(tmp_path):
+    """A true line, whose slope is estimated from 40 records and carried 200 steps on."""
+    table = pd.DataFrame({"t": np.arange(240), "y": np.random.default_rng(5).normal(size=240)})
+    (tmp_path / "1").mkdir()
+    table[:40].to_csv(tmp_path / "1/train.csv", index=False)
+    table[40:].to_csv(tmp_path / "1/test.csv", index=False)
+    heldout = {"unit": "future", "time": "t", "horizon": 200}
+    spec = {"model": "y ~ normal(a + b * t, 1)", "fit": "mle", "heldout": heldout}
+    result = yrep.heldout(folds=tmp_path, spec=spec)
+    (found,) = predictors.findings(Subject(result, result.fits[-1], "y"), 1)
+    assert found.expected and "plug-in" in found.detail
+    # The estimated slope is negative, and the late records are all in the upper tail.
+    assert np.polyfit(table.t[:40], table.y[:40], 1)[0] < 0 and "lies above" in found.lead
 
 
 def test_a_column_that_is_made_from_the_outcome_is_no_predictor(rng):

@@ -250,3 +250,12 @@ def test_every_caption_says_what_its_figure_leaves_out(rng, tmp_path):
 def test_inspect_gives_json_of_chains_that_never_meet(rng):
     fit = fit_of([0.5], rng.normal(size=(2, 50, 1)), parameters={"a": np.repeat([[1.0], [2.0]], 50, 1)})
     assert '"r_hat": "inf"' in json.dumps(yrep.inspect(fit), allow_nan=False)
+
+
+def test_markdown_says_once_under_each_figure_what_it_shows(rng, tmp_path):
+    columns = {"x": rng.normal(size=60), "z": rng.normal(size=60)}
+    fit = fit_of(rng.normal(size=60), rng.normal(size=(50, 60)), data=columns)
+    yrep.report(yrep.posterior(fit, statistics=["sd"]), out=tmp_path / "r.md")
+    first, second = re.findall(r"!\[y in bins of \w\]\(.*\)\n\n(.*)", (tmp_path / "r.md").read_text())
+    assert all(re.match(r"\d of 9 binned quantiles", each) for each in (first, second))
+    assert "Points that leave" in first and "Points that leave" not in second

@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from yrep.checks import proposals
 from yrep.commands.arguments import load_inputs
-from yrep.commands.drafting.writing import Draft, quoted
+from yrep.commands.drafting import proposals
+from yrep.commands.drafting.writing import Draft, quoted, spelt
 from yrep.errors import YrepError
 from yrep.inputs.finding import POSTERIOR, PRIOR, Finder, Found
 from yrep.inputs.fit import Fit, open_fit
@@ -70,7 +70,7 @@ def init(
             alone = len(outcomes) == 1 and (
                 outcome.name == "y" or "y" not in {*parameters, *outcome.columns.names()}
             )
-            y = "y" if alone else proposals.spelling(outcome.name, ())
+            y = "y" if alone else spelt("data", outcome.name, ())
             prefix = "" if len(outcomes) == 1 else f"{outcome.name}_"
             for heading, statistics in proposals.for_outcome(outcome, y, parameters, ordered):
                 lines += [f"  {line}" for line in _comment(heading)]
@@ -127,7 +127,7 @@ def _draft(
 
 
 def _model(draft: Draft) -> list[str]:
-    block = _block("model", "\n".join(draft.lines))
+    block = _block("model", "\n".join(draft.lines)) if draft.lines else []
     lines = ["", *_comment(draft.remark), *(block if draft.live else [f"# {line}" for line in block])]
     if draft.effects:
         lines += ["# To check new groups, and not new records of the same groups:"]

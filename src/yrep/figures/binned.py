@@ -17,7 +17,7 @@ from yrep.language.arrays import Floats, Ints
 
 _NORMAL = NormalDist()
 _SHARES, _QUARTILES = [0.1, 0.5, 0.9], [0.25, 0.5, 0.75]
-_MOST_BINS, _LEAST_SIZE, _LEAST_RESIDUALS = 10, 20, 45
+_MOST_BINS, _LEAST_SIZE, _LEAST_RESIDUALS, _FEWEST_RESIDUALS = 10, 20, 45, 8
 # More would be a solid blot.
 _MOST_POINTS, _MOST_FARTHEST = 10_000, 100
 _JOINED = {**DATA_LINE, "linewidth": 0.9}
@@ -164,7 +164,8 @@ def residuals(
             thinned = f" The cloud is a sample of the records, and the {_MOST_FARTHEST} farthest out."
         jitter = 0.6 * (shown * 0.618034 % 1 - 0.5) if scale.kind == "labels" else 0
         marks.points(axes, x[shown] + jitter, z[shown], cloud)
-        bins = bins_of(x, scale, records, _LEAST_RESIDUALS)
+        # A curve takes three bins to show.
+        bins = bins_of(x, scale, records, min(_LEAST_RESIDUALS, max(_FEWEST_RESIDUALS, len(records) // 3)))
         data = np.array([np.quantile(z[each], _QUARTILES) for each in bins])
         low, high = np.stack([quartile_limits(len(each)) for each in bins], axis=1)
         drawn.append((data, Envelope(low, (low + high) / 2, high, BAND_LEVEL)))

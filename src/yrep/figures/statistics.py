@@ -167,12 +167,12 @@ def pair(results: Results, first: str, second: str, *, fit: str | int | None = N
         if statistic_of(one, statistic)[1].grouped:
             raise Unavailable(f"`{statistic}` has groups", "Give two statistics without by=.")
         name, row, observed, replicated = _row(one, statistic, None)
+        summaries.append(f"{name}: {_summary(row, 'mean ' * (len(observed) > 1) + 'observed value')}")
         if len(observed) > 1:
             name, observed, replicated = f"{name}, replicated − observed", np.zeros(1), replicated - observed
         replicated = _thinned(replicated, one.weights)
         scale = scale_of(replicated, observed)
         sides.append((scale, scale.label(name), scale.clip(observed), scale.clip(replicated)))
-        summaries.append(f"{name}: {_summary(row)}")
     scales, labels, data, replicates = zip(*sides, strict=True)
     chart.scale(*scales)
     marks.points(chart.panels[0], replicates[0], replicates[1], REPLICATE_POINT)

@@ -114,9 +114,12 @@ class Finder:
         unsaved = [name for name in implied if name not in self.parameters]
         names = list(self.spec.observed) or stored or named or with_data or unsaved
         if not names:
+            columns = [name for table in self.tables for name in table.columns if name != THE_OUTCOME]
+            data = f"to the outcome's column ({listing(columns)})" if columns else "to the outcome's name"
             raise YrepError(
                 "the fit has no observed data, and no variable is named like replicates",
-                "Give the data with --data, and set `observed:` and `replicates:` in the spec. "
+                f"{'In' if self.tables else 'Give the data with --data. In'} the spec, set `observed:` {data}, "
+                "and either set `replicates:` or restate the `model:`. "
                 f"Variables with draws: {listing(drawn)}.",
             )
         return names

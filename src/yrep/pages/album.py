@@ -47,11 +47,9 @@ class Album:
         images = {kind: chart.image(kind, _DPI[kind]) for kind in self._kinds}
         self._bytes += len(images.get("svg", b""))
         width, height = (round(72 * each) for each in chart.get_size_inches())
-        # Where an earlier figure has said how to read it, there is room to say what this one shows.
+        # Only the first figure of its kind says how to read it.
         general = chart.reading.removesuffix(chart.remarks)
-        caption = chart.finding + chart.remarks if general in explained else chart.reading
+        caption = chart.finding + (chart.remarks if general in explained else f" {chart.reading}")
         explained.add(general)
-        self.pictures[stem] = Picture(
-            stem, caption, f"{chart.title}. {chart.finding}", (width, height), images
-        )
+        self.pictures[stem] = Picture(stem, chart.title, chart.finding, caption, (width, height), images)
         return self.pictures[stem]

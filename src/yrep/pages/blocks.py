@@ -53,8 +53,10 @@ class Code:
 @dataclass(frozen=True)
 class Picture:
     stem: str
+    title: str
+    # What it shows, in words. The caption starts with that too.
+    finding: str
     caption: str
-    alternative: str
     # In points.
     size: tuple[int, int]
     # The file in each format that was asked for.

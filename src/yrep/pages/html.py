@@ -67,7 +67,7 @@ def _figure(picture: Picture) -> str:
     width, height = picture.size
     tall = ' class="tall"' if height > 1.3 * width else ""
     return (
-        f'<figure{tall}><img width="{width}" height="{height}" alt="{_text(picture.alternative)}" '
+        f'<figure{tall}><img width="{width}" height="{height}" alt="{_text(picture.title)}. {_text(picture.finding)}" '
         f'src="data:image/svg+xml;base64,{source}"><figcaption>{_text(picture.caption)}</figcaption></figure>\n'
     )
 

@@ -32,7 +32,7 @@ def _block(block: Block, folder: str, kind: str) -> str:
         case Pictures(pictures):
             paths = (quote(f"{folder}/{each.stem}.{kind}", errors="surrogateescape") for each in pictures)
             return "\n\n".join(
-                f"![{as_markdown(each.alternative)}]({path})\n\n{as_markdown(each.caption)}"
+                f"![{as_markdown(each.title)}]({path})\n\n{as_markdown(each.caption)}"
                 for each, path in zip(pictures, paths, strict=True)
             )
         case Listing(caption, header, rows, numeric, _, notes):

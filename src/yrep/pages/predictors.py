@@ -25,8 +25,9 @@ from yrep.results.examples import MOST_REPLICATES
 
 # The chance of a false alarm in a whole report.
 LEVEL = 0.01
-_FEWEST_REPLICATES = 19
+_FEWEST_REPLICATES, _ONE_SIDED = 19, 0.6
 _VERBS = ("lies above", "lies below", "varies more than")
+_PLUG_IN = " The error of the estimates can do the same, since a plug-in forecast leaves it out."
 
 
 class _Stretches:
@@ -84,6 +85,10 @@ def findings(subject: Subject, n_searched: int) -> Iterator[Finding]:
         return
     replicated = [[each.departures(ranks) for each in along] for ranks in ranked]
     by_chance = max(departure.max() for one in replicated for _, departure in one)
+    # Effects that records share can have longer tails than t. The largest of n replicates is passed once in
+    # n + 1 times, so it is extended to the level as an exponential tail would be.
+    by_chance *= max(1, math.log(n_searched / LEVEL, n + 1))
+    is_plug_in = subject.result.check == "heldout" and "plug-in" in subject.fit.reference
     for i, (stretches, departure) in enumerate(zip(along, observed, strict=True)):
         # Records that depend on each other depart further than independent ones.
         inflation = np.sqrt(np.maximum(1, np.mean([one[i][0] ** 2 for one in replicated], axis=0)))
@@ -91,13 +96,20 @@ def findings(subject: Subject, n_searched: int) -> Iterator[Finding]:
         kind, stretch = np.unravel_index(t.argmax(), t.shape)
         if (p := n_tests * _tail(t.max(), n)) < LEVEL:
             records = stretches.records(int(stretch))
+            own = in_data[records] - 0.5
+            # Records that are all far to one side are far from the middle too.
+            if abs(own.mean()) > _ONE_SIDED * np.abs(own).mean():
+                kind = np.intp(own.mean() < 0)
             yield Finding(
                 (p, 3),
                 f"where {stretches.name} is {_extent(stretches.column[records])}, "
                 f"{subject.variable} {_VERBS[kind]} its predictions.",
                 f"These {counted(len(records), 'record')} stand out from the others more than any stretch does "
                 f"in {counted(n, 'example replicate')}. The model may lack the effect of {stretches.name} or "
-                f"have it wrong, unless that column is itself a result of {subject.variable}.",
+                f"have it wrong, unless that column is itself a result of {subject.variable}."
+                + _PLUG_IN
+                * is_plug_in,
+                expected=is_plug_in,
             )
 
 

@@ -13,6 +13,10 @@ from yrep.inputs.outcomes import Outcome
 _MOST_TRIALS, _FEWEST_TRIALS, _RECORDS_TRIED = 40, 3, 400_000
 _EFFECTS = " No fit can verify the ~ lines of the effects: compare them with your model before regenerating."
 _CHECK = "Compare its terms, family and link with the model that you fitted before you enable it."
+_NONE = (
+    "No `model:` is drafted, since none of the guesses from the fit's variables agrees with the fit. If you "
+    "need one, write it yourself, or give a Bambi formula with --formula."
+)
 
 Candidate = tuple[list[str], Reading]
 
@@ -28,7 +32,7 @@ def guessed(outcomes: Sequence[Outcome], finder: Finder, has_replicates: bool) -
     effects = list(dict.fromkeys(name for (_, reading), _ in drafts for name in reading.effects))
     verdict = drafts[0][1] if len(drafts) == 1 else tried(lines, outcomes, finder)
     if verdict.failure:
-        return Draft(lines, False, f"A guess at the model, which is NOT right: {verdict.failure}. {_CHECK}")
+        return Draft((), False, _NONE)
     if not all(outcome.name in verdict.verified for outcome in outcomes):
         return Draft(lines, False, f"A guess at the model, unverified for want of a log-likelihood. {_CHECK}")
     remark = "A draft of the model. Verified: it gives the fit's log-likelihood." + _EFFECTS * bool(effects)

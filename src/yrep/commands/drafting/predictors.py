@@ -22,7 +22,7 @@ from yrep.language.indexing import positions_along
 from yrep.language.terms import constant
 
 _NOT_PARAMETER = re.compile(r"rep($|_)|^log_?lik|__$|_unobserved$|^log_(sigma|tau)", re.I)
-_INTERCEPT = re.compile(r"intercept|const(ant)?|a|alpha|mu|mean|(a|b|alpha|beta)_?0", re.I)
+_INTERCEPT = re.compile(r"(b_)?intercept|\(intercept\)|const(ant)?|a|alpha|mu|mean|(a|b|alpha|beta)_?0", re.I)
 _SLOPE = re.compile(r"(b|beta|slope|coef)(_?\d+)?", re.I)
 _AFFIX = re.compile(r"^(beta|slope|coef|b)_?|_(beta|slope|coef|effect|b)$", re.I)
 _SPREAD = re.compile(r"(^|_)(sigma|tau|sd|scale)($|_)", re.I)
@@ -71,6 +71,9 @@ class Inventory:
             if is_writable(name) and variable.is_numeric and name not in outcome.columns.outcomes
             if not _NOT_PARAMETER.search(name)
         }
+        # brms saves both, and its `Intercept` goes with centred predictors.
+        if "b_Intercept" in self.saved:
+            self.saved.pop("Intercept", None)
         self.scalars = [name for name, variable in self.saved.items() if not variable.axes]
         self.columns: dict[str, Array] = {}
         self.constants: list[str] = []

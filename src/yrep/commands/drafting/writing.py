@@ -47,10 +47,10 @@ class Names:
         self._columns = set(outcome.columns.names())
 
     def parameter(self, name: str) -> str:
-        return _spelt("param", name, self._columns)
+        return spelt("param", name, self._columns)
 
     def column(self, name: str) -> str:
-        return _spelt("data", name, self._parameters)
+        return spelt("data", name, self._parameters)
 
     @property
     def outcome(self) -> str:
@@ -62,7 +62,8 @@ class Names:
         return name
 
 
-def _spelt(space: str, name: str, rivals: Collection[str]) -> str:
+def spelt(space: str, name: str, rivals: Collection[str]) -> str:
+    """How an expression names a `param` or a `data` column, where `rivals` are the names of the other space."""
     if not re.fullmatch(r"[^\W\d]\w*", name) or not is_writable(name):
         return f"{space}[{quoted(name)}]"
     return f"{space}.{name}" if name in rivals or name in _RESERVED else name

@@ -1,11 +1,11 @@
 """Statistics that can expose a misfit, chosen by the type of the outcome and of its columns."""
 
-import json
 import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from yrep.commands.drafting.writing import is_writable, spelt
 from yrep.errors import YrepError
 from yrep.inputs.outcomes import Outcome
 from yrep.language import labels
@@ -18,6 +18,7 @@ _TIME = re.compile(r"(^|_)(t|time|timestamp|date|day|week|month|quarter|year|vis
 _CODE = re.compile(r"id|index|code|subject|patient|group|site|school", re.I)
 _FEW_LEVELS = 12
 _MOST_COLUMNS = 3
+_MOSTLY = 0.75
 
 
 def for_outcome(
@@ -35,7 +36,7 @@ def for_outcome(
     for name, column in {} if outcome.guessed else _columns(outcome):
         levels = labels.factorize(column)[0]
         n_levels = len(levels)
-        x, tag = spelling(name, parameters), re.sub(r"\W+", "_", name)
+        x, tag = spelt("data", name, parameters), re.sub(r"\W+", "_", name)
         discrete = column.dtype.kind != "f" or bool((column == np.round(column)).all())
         # Codes of groups run without gaps, and counts of something do not.
         gappy = column.dtype.kind == "i" and not _CODE.search(name) and np.ptp(levels) >= n_levels
@@ -109,11 +110,24 @@ def _columns(outcome: Outcome) -> Iterator[tuple[str, Array]]:
         is_position = name.endswith(tuple(f"_dim_{i}" for i in range(9))) and len(columns.records.parts) == 1
         if (
             values is not None
-            and name.isprintable()
+            and is_writable(name)
             and not is_position
             and not np.array_equal(values, np.asarray(outcome.observed))
         ):
             yield name, values
+
+
+def _is_time(name: str, values: Array) -> bool:
+    """Numbers with such a name can also be durations or exposures, which are neither sorted nor on a grid."""
+    if values.dtype.kind not in "iuf" or not _TIME.search(name):
+        return values.dtype.kind == "M"
+    levels, codes = labels.factorize(values)
+    steps, gaps = np.diff(codes), np.diff(levels.astype(float))
+    if not gaps.size:
+        return False
+    # Not all need be so: the time falls back between series, and a calendar has holidays.
+    signs = (steps >= 0, steps <= 0, np.isclose(gaps, gaps.min(), rtol=0.05))
+    return bool(max(map(np.mean, signs)) >= _MOSTLY)
 
 
 def sequence_of(outcome: Outcome) -> dict[str, str]:
@@ -122,19 +136,10 @@ def sequence_of(outcome: Outcome) -> dict[str, str]:
     codes = {name: labels.factorize(values)[1] for name, values in columns.items()}
     n = outcome.records.size
     for name, values in {} if outcome.guessed else columns.items():
-        if (values.dtype.kind == "M" or (_TIME.search(name) and values.dtype.kind in "iuf")) and codes[
-            name
-        ].max() > 1:
+        if _is_time(name, values) and codes[name].max() > 1:
             if codes[name].max() == n - 1:
                 return {"order": name}
             for other in sorted(codes, key=lambda each: int(codes[each].max())):
                 if codes[other].max() < n / 3 and not labels.repeated(codes[other] * n + codes[name]).size:
                     return {"order": name, "series": other}
     return {}
-
-
-def spelling(name: str, parameters: Collection[str]) -> str:
-    """How an expression names a column."""
-    if not name.isidentifier():
-        return f"data[{json.dumps(name, ensure_ascii=False)}]" if '"' not in name else f"data['{name}']"
-    return f"data.{name}" if name in parameters or name in ("y", "and", "or", "not", "in") else name
