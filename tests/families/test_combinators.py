@@ -200,3 +200,25 @@ def test_truncated_moments_in_closed_form_agree_with_quadrature(family, referenc
     ours = Truncated(law(*family), lower, upper)
     expected = [mean, integral(lambda x: (x - mean) ** 2) / mass]
     np.testing.assert_allclose([ours.mean(), ours.variance()], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper"), [(0, 5), (3, INF), (2, 9), (4, 4), (25, 28), (1, INF), (-INF, 1)]
+)
+@pytest.mark.parametrize(
+    ("family", "reference"),
+    [
+        (("poisson", 0.01), stats.poisson(0.01)),
+        (("poisson", 3), stats.poisson(3)),
+        (("poisson", 90), stats.poisson(90)),
+        (("binomial", 30, 0.2), stats.binom(30, 0.2)),
+        (("binomial", 28, 0.95), stats.binom(28, 0.95)),
+        (("negative_binomial", 6, 0.5), stats.nbinom(0.5, 0.5 / 6.5)),
+    ],
+)
+def test_the_moments_of_a_truncated_count_agree_with_enumeration(family, reference, lower, upper):
+    x = np.arange(max(lower, 0), min(upper, 2000) + 1)
+    mean = np.average(x, weights=reference.pmf(x))
+    ours = Truncated(law(*family), lower, upper)
+    expected = [mean, np.average((x - mean) ** 2, weights=reference.pmf(x))]
+    assert_allclose([ours.mean(), ours.variance()], expected, rtol=1e-9, atol=1e-13)

@@ -213,3 +213,25 @@ def test_a_quantile_splits_the_mass(name, first, second, q):
         x = ours.ppf(q)
         assert ours.below(x) - 1e-8 <= q <= ours.cdf(x) + 1e-8
         assert_allclose(ours.cdf(x) + ours.sf(x), 1, rtol=1e-10)
+
+
+@pytest.mark.parametrize("kappa", [0, 0.01, 2, 45, 399, 401])
+def test_the_series_of_a_von_mises_agrees_with_its_density(kappa):
+    ours, x = law("von_mises", 2.9, kappa), np.array([-3.1, -1, 2.5, 2.85, 3.0])
+    density = stats.vonmises(max(kappa, 1e-300), loc=2.9).pdf
+    below = [integrate.quad(density, -np.pi, end, epsabs=0, epsrel=1e-12)[0] for end in x]
+    assert_allclose(ours.cdf(x), below, rtol=1e-10)
+    assert_allclose(ours.cdf(x) + ours.sf(x), 1, rtol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_negative_binomial_of_many_records_agrees_with_scipy(rng, rows):
+    x, mu, phi = (
+        rng.poisson(4, (rows, 200)).astype(float),
+        rng.uniform(1, 9, (2, 200)),
+        np.array([[0.5], [7]]),
+    )
+    x[0, :3] = np.nan, -1, 2.5
+    assert_allclose(
+        law("negative_binomial", mu, phi).logpdf(x), stats.nbinom.logpmf(x, phi, phi / (phi + mu))
+    )

@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 import yrep
-from fits import check, refused
+from fits import check, close, refused
 from models import bare_fit, near, simulate
-from yrep.model import paths
+from yrep.model import paths, stepping
 
 AR2 = "y ~ normal(m + p * (lag(y, 1) - m) - lag(y - m - x, 2) / 4 + x, s)"
 
@@ -74,3 +74,36 @@ def test_overflow_stays_in_its_own_series():
     fit = bare_fit(np.ones(10), {"s": 1e-9}, data={"k": np.arange(10) // 5, "p": np.repeat([1e200, 2], 5)})
     values = simulate(fit, "y ~ normal(p * lag(y), s)", 1, series="k")[0]
     np.testing.assert_allclose(values, [1, 1e200, np.inf, np.inf, np.inf, 1, 2, 4, 8, 16], rtol=1e-6)
+
+
+@pytest.fixture(params=[(8, 20), (40,)])
+def segments(request, monkeypatch):
+    """Too short for the paths to meet, and long enough."""
+    monkeypatch.setattr(paths, "_LONG_SERIES", 2)
+    monkeypatch.setattr(stepping, "_SEGMENTS", request.param)
+    monkeypatch.setattr(stepping, "_THIN", 10**6)
+
+
+@pytest.mark.usefixtures("segments")
+@pytest.mark.parametrize("p", [0.2, 1.0])
+def test_segments_join_into_paths_that_follow_the_recursion(rng, p):
+    lengths, shuffle = [203, 90], rng.permutation(293)
+    y, x = rng.normal(size=(2, 293))
+    data = {"x": x[shuffle], "t": np.arange(293)[shuffle], "k": np.repeat([0, 1], lengths)[shuffle]}
+    model = "y ~ normal(p * abs(lag(y)) + lag(sin(y - x), 2) / 20 + x, 1)"
+    values = simulate(bare_fit(y[shuffle], {"p": p}, data=data), model, 400, order="t", series="k")
+    values = values[:, np.argsort(shuffle)]
+    close(values[:, [0, 1, 203, 204]], np.tile(y[[0, 1, 203, 204]], (400, 1)))
+    noise = values[:, 2:] - p * abs(values[:, 1:-1]) - np.sin(values - x)[:, :-2] / 20 - x[2:]
+    noise = np.delete(noise, [201, 202], axis=1)
+    near(noise, 0)
+    near(noise**2, 1, sigmas=5.5)
+
+
+@pytest.mark.usefixtures("segments")
+@pytest.mark.parametrize("stay", [0.7, 0.98])
+def test_segments_of_counts_join_into_a_markov_chain(stay):
+    model = "y ~ bernoulli(where(lag(y) == 1, s, 1 - s))"
+    values = simulate(bare_fit(np.ones(170), {"s": stay}), model, 3000)
+    near(values, (1 + (2 * stay - 1) ** np.arange(170)) / 2)
+    near(values[:, 1:] == values[:, :-1], stay, sigmas=5.5)

@@ -80,6 +80,10 @@ class Beta(Distribution):
         return self.a / total, self.a / total * (self.b / total) / (total + 1)
 
 
+# Past this kappa, the Fourier series of a von Mises costs more than quadrature.
+_MOST_FOR_SERIES = 400
+
+
 class VonMises(Distribution):
     """An angle in [-pi, pi]. Tails and moments are those of that number, not circular ones."""
 
@@ -129,7 +133,29 @@ class VonMises(Distribution):
         return (log_mass for _, log_mass in self._nodes(*((x, np.pi) if upper else (-np.pi, x))))
 
     def _tail(self, x: Floats, upper: bool) -> Any:
-        return sum(map(np.exp, self._log_masses(x, upper)))
+        ends = (x, np.pi) if upper else (-np.pi, x)
+        tail = self._turns(ends[1] - self._mode()) - self._turns(ends[0] - self._mode())
+
+        def by_quadrature(mu: Floats, kappa: Floats, x: Floats) -> Any:
+            return sum(map(np.exp, VonMises(mu, kappa)._log_masses(x, upper)))
+
+        # The series is good to 1e-15 or so, which leaves a small tail few digits.
+        return patched(
+            tail, (tail < 1e-3) | (self.kappa > _MOST_FOR_SERIES), by_quadrature, self.mu, self.kappa, x
+        )
+
+    def _turns(self, angle: Floats) -> Any:
+        """The mass from the mode to this far from it, by Clenshaw's sum of the density's Fourier series."""
+        most = np.max(self.kappa, where=self.kappa <= _MOST_FOR_SERIES, initial=0)
+        twice_cosine = 2 * np.cos(angle)
+        # The ratio of the Bessel functions I(n) and I(n - 1) of kappa, and the two latest terms.
+        ratio: Any = 0.0
+        total: Any = 0.0
+        before: Any = 0.0
+        for n in range(int(12 + 8 * np.sqrt(most)), 0, -1):
+            ratio = self.kappa / (2 * n + self.kappa * ratio)
+            total, before = ratio * (twice_cosine * total - before + 1 / n), ratio * total
+        return (angle / 2 + total * np.sin(angle)) / np.pi
 
     def _log_tail(self, x: Floats, upper: bool) -> Any:
         return reduce(np.logaddexp, self._log_masses(x, upper))

@@ -18,7 +18,7 @@ from yrep.families.numerics import (
     log_rise,
     times,
 )
-from yrep.families.selection import patched
+from yrep.families.selection import patched, tabulated
 from yrep.language.arrays import Floats
 from yrep.language.once import once
 
@@ -41,7 +41,29 @@ class Count(Distribution):
         )
 
 
-class Poisson(Count):
+class Katz(Count):
+    """The Poisson, binomial and negative binomial, in which (x + 1) f(x + 1) / f(x) is linear in x."""
+
+    def moments_within(self, lower: Floats, upper: Floats, log_mass: Floats) -> Moments:
+        """Summing that recurrence over the interval leaves only terms at its two ends."""
+        if np.all((lower <= 1) & (upper >= self.support()[1])):
+            return super().moments_within(lower, upper, log_mass)
+        mu, ends = self.mean(), (lower, upper + 1)
+        dispersion = self.variance() / mu
+        first, last = (
+            dispersion * times(np.exp(self.logpdf(x) - log_mass), x)
+            if np.any((x > 0) & (x < np.inf))
+            else 0 * mu
+            for x in ends
+        )
+        mean = mu + first - last
+        variance = mu + (dispersion - 1) * mean + first * (lower - mean) - times(last, upper + 1 - mean)
+        # In a narrow or remote interval, the terms cancel.
+        size = mu + mean + (first + last) * (1 + np.abs(mean - mu))
+        return mean, np.where((variance > 1e-3 * size) & (log_mass > -100), variance, np.nan)
+
+
+class Poisson(Katz):
     fields = ("mu",)
     mu: Floats
 
@@ -64,7 +86,7 @@ class Poisson(Count):
         return self.mu, self.mu
 
 
-class ByBeta(Count):
+class ByBeta(Katz):
     """A count whose tails are incomplete beta functions."""
 
     def _upper_beta(self, x: Floats) -> BetaArguments:
@@ -98,7 +120,8 @@ class NegativeBinomial(ByBeta):
 
     def _logpdf(self, x: Floats) -> Any:
         mu, phi = self.mu, self.phi
-        return log_rise(phi, x) - log_gamma(x + 1) + times(x, np.log(mu)) - (phi + x) * np.log1p(mu / phi)
+        ways = tabulated(lambda k: log_rise(phi, k) - log_gamma(k + 1), x, phi.shape)
+        return ways + times(x, np.log(mu)) - (phi + x) * np.log1p(mu / phi)
 
     def _upper_beta(self, x: Floats) -> BetaArguments:
         total = self.mu + self.phi

@@ -25,6 +25,7 @@ def _moments_within(
     biased: Callable[[int], tuple[Floats, Distribution]], lower: Floats, upper: Floats, log_mass: Floats
 ) -> Moments:
     """`biased(k)` gives log E[X^k], and the law whose density is in proportion to x^k times that of X."""
+    lower = np.where(lower > 0, lower, -np.inf)
     logs = [(log_moment, log_span(law, lower, upper)) for log_moment, law in map(biased, (1, 2))]
     mean, square = (np.exp(log_moment + log_share - log_mass) for log_moment, log_share in logs)
     variance = square - mean**2

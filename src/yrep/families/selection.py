@@ -49,6 +49,20 @@ def overridden(out: Array, mask: Mask, value: Array | float) -> Array:
     return np.where(mask, value, out) if mask.any() else out
 
 
+def tabulated(function: Callable[[Floats], Floats], counts: Floats, shape: tuple[int, ...]) -> Floats:
+    """`function(counts)`, once for each value if its parameters, of this shape, are the same along the last axis.
+
+    What is no count gets the result of some count.
+    """
+    if counts.ndim == 0 or counts.shape[-1] < 64 or shape[-1:] not in ((), (1,)):
+        return function(counts)
+    top = np.fmax.reduce(counts, axis=None, initial=0)
+    if top > counts.shape[-1] / 4:
+        return function(counts)
+    table, at = function(np.arange(top + 1)), np.fmax(counts, 0).astype(np.intp)
+    return table.take(np.arange(0, table.size, table.shape[-1]).reshape(*table.shape[:-1], 1) + at)
+
+
 def entries(table: Floats, index: Floats) -> Floats:
     """`table[..., index]`, element by element. An index out of range takes the nearest end."""
     shape = np.broadcast_shapes(table.shape[:-1], np.shape(index))

@@ -152,7 +152,7 @@ class Truncated(Distribution):
                 chosen.put(variance, found[1])
         # Every family whose moments fail to exist is heavy on each of its unbounded sides.
         left, right = low == -np.inf, high == np.inf
-        if np.any(left | right):
+        if np.any((left | right) & unknown):
             limit = np.where(left & right, np.nan, np.where(left, -np.inf, np.inf))
             mean = overridden(mean, (left | right) & ~np.isfinite(self.inner.mean()), limit)
             variance = overridden(variance, (left | right) & ~np.isfinite(self.inner.variance()), np.inf)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from yrep.errors import YrepError, suggestion
+from yrep.errors import YrepError, listing
 from yrep.families import combinators
+from yrep.families.foreign import advice
 from yrep.families.registry import FAMILIES, SYNONYMS, Form
 from yrep.families.truncation import Truncated
 from yrep.language import axes as axis_tools
@@ -135,10 +136,14 @@ def _laid_over(argument: Argument, batch: Axes, event: Axes) -> Term:
         return gather(term, within, core) if core else term
     index = axis_tools.locate(argument.batch, batch)
     if index is None:
+        spare = next((axis for axis in argument.batch if axis_tools.locate((axis,), batch) is None), None)
+        group = f"{spare.name}_idx" if spare and not spare.automatic else "group"
         raise YrepError(
-            f"`{argument.name}` has values over {axis_tools.describe(argument.batch)}, and the variable is over "
+            f"the argument `{argument.name}` has values over {axis_tools.describe(argument.batch)}, "
+            "and the variable is over "
             f"{axis_tools.describe(batch) if batch else 'nothing: it is one number'}",
-            "Look a group's value up for each record, as in a[group], or define the effect as a[group] ~ ....",
+            f"Look an effect up by a column that has each record's group, as in a[{group}]. "
+            "For a design matrix, write X @ beta.",
         )
     if term.axes == (*batch, *core) and axis_tools.is_identity(within, within.size):
         return term
@@ -153,7 +158,7 @@ def bind_law(expression: Expression, node: Node, binder: Binder, shape: Axes | N
         if not isinstance(node, Call) or name not in (*FAMILIES, *SYNONYMS, *_COMBINATORS):
             known = [*FAMILIES, *_COMBINATORS]
             found = f"there is no family `{name}`" if name.isidentifier() else "a family is needed here"
-            raise YrepError(found, suggestion(name, known, "Families", 50))
+            raise YrepError(found, f"{advice(name, known)}Families: {listing(known, 50)}.")
         if name in _COMBINATORS:
             return _combinator(expression, node, binder)
 

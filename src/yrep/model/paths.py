@@ -1,11 +1,8 @@
 """Outcomes that depend on their own past: each replicate is a whole path from the first observed records."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise, starmap
-from typing import Any
 
 import numpy as np
 
@@ -15,11 +12,13 @@ from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.scope import Ordering, Scope
 from yrep.language.terms import Input, Term, computed, constant
 from yrep.model.distributions import Law
-from yrep.model.drawing import Guard, Stream, draw, stream
+from yrep.model.drawing import Guard, draw, stream
 from yrep.model.pointwise import linear, split_at
+from yrep.model.stepping import Meeting, Stepper
 
 # Stepping costs the same for one series as for hundreds, so a few long ones go to LAPACK where they can.
 _FEW_SERIES, _LONG_SERIES, _MOST_LAGS = 64, 300, 32
+_MOST_LAGS_BY_CHANCE = 2
 
 
 def ranks(ordering: Ordering) -> Ints:
@@ -47,60 +46,21 @@ def path(
     inner, frontier = split_at([distribution], own, lags=True)
     steps = labels.members(rank)
     sliced = [scope.records in term.axes[:1] for term in frontier]
-    stepper = _Stepper(inner, frontier, sliced, steps, start, guard)
+    meeting = _meeting(law, guard, own, distribution.reach) if is_long else None
+    stepper = Stepper(inner, frontier, sliced, steps, start, guard, ordering.order, rank, meeting)
     return computed(stepper, [stream(own.name), *frontier], (scope.records,), smooth=False), len(steps)
 
 
-@dataclass(frozen=True)
-class _Stepper:
-    inner: Sequence[Term]
-    frontier: Sequence[Term]
-    sliced: Sequence[bool]
-    # The records of each step, one from each series that is long enough.
-    steps: Sequence[Ints]
-    start: Floats
-    guard: Guard
-
-    def __call__(self, source: Stream, *arrays: Any) -> Floats:
-        return np.ascontiguousarray(self._by_record(source, dict(zip(self.frontier, arrays, strict=True))).T)
-
-    def _by_record(self, source: Stream, values: dict[Term, Any]) -> Floats:
-        """Records come first in the arrays here, so that one step reads and writes whole rows."""
-        leaf = next(term for term in self.inner if term.function is None)
-        present = {leaf}
-        for term in self.inner:
-            if not term.shift and not present.isdisjoint(term.arguments):
-                present.add(term)
-        past = [term for term in self.inner if term not in present]
-        current = [term for term in self.inner if term in present and term is not leaf]
-        shape = (len(self.start), source.height)
-        history = {t: np.zeros(shape) for t in (leaf, *(t.arguments[0] for t in self.inner if t.shift))}
-        by_record = {
-            term: np.ascontiguousarray(values[term].swapaxes(0, 1))
-            for term, sliced in zip(self.frontier, self.sliced, strict=True)
-            if sliced
-        }
-
-        def compute(terms: list[Term], at: Ints) -> None:
-            for term in terms:
-                if term.shift:
-                    values[term] = history[term.arguments[0]].take(term.shift[1][at], axis=0).T
-                else:
-                    values[term] = term.function(*map(values.get, term.arguments))  # type: ignore[misc]
-
-        for at in self.steps:
-            for term, array in by_record.items():
-                values[term] = array.take(at, axis=0).swapaxes(0, 1)
-            compute(past, at)
-            if math.isnan(self.start[at[0]]):
-                self.guard.check(values[past[-1]], at)
-                values[leaf] = values[past[-1]].sample(source.rng, (source.height, len(at)))
-            else:
-                values[leaf] = self.start[None, at]
-            compute(current, at)
-            for term, kept in history.items():
-                kept[at] = values[term].T
-        return history[leaf]
+def _meeting(law: Law | None, guard: Guard, own: Input, reach: int) -> Meeting:
+    """How two paths from different starts can come to agree."""
+    if law is None:
+        return None
+    if law.location:
+        shapes = ("nu", "df", *["alpha"] * (law.name == "skew_normal"))
+        fixed_shape = not any(own in each.term.inputs for each in law.arguments if each.name in shapes)
+        # An invalid parameter on a path from a guess would leave its noise undefined.
+        return "noise" if fixed_shape and guard.strict else None
+    return "chance" if reach <= _MOST_LAGS_BY_CHANCE and law.discrete else None
 
 
 def _autoregression(law: Law, guard: Guard, own: Input, start: Floats, scope: Scope) -> Term | None:
