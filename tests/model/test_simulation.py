@@ -312,7 +312,7 @@ def test_a_prior_run_never_uses_the_posterior(grouped):
         ("y ~ normal(y, 1)", {}, "cycle"),
         ("y ~ normal(m, 2 - x)", {}, "`sigma` is -1 for record 3"),
         ("y ~ normal(u, 1)\nu ~ normal(0, 1)", {}, "no draws of `u`"),
-        ("y ~ normal(a, 1)", {}, "a\\[group\\]"),
+        ("y ~ normal(a, 1)", {}, "a\\[level_idx\\]"),
         ("y ~ normal(a[x], 1)", {}, "the index holds"),
         ("y ~ zero_inflated(poisson(1), 0.2)", {}, "p_zero=1 - psi"),
         ("y ~ normal(m, 1)\ny ~ normal(m, 2)", {}, "defined twice"),

@@ -215,7 +215,7 @@ def test_a_model_that_was_not_the_fitted_one_is_noted():
         ({"model": "y ~ normal(k, 1)"}, "`k` is discrete"),
         ({"model": "y ~ normal(mu, sigma)"}, "no value for `mu`, `sigma`"),
         ({"model": "b[group] ~ normal(0, 1)\ny ~ normal(b, 1)"}, r"regenerate: \[b\]"),
-        ({"model": "y ~ bernoulli(p)", "parameters": {"p": 1.5}}, "`p` is 1.5"),
+        ({"model": "y ~ binomial(9, p)", "parameters": {"p": 1.5}}, "`p` is 1.5"),
         ({"model": "mu = 1"}, "no `~` line"),
     ],
 )

@@ -40,7 +40,7 @@ class Check:
         modelled = bool(spec.model or spec.recording or spec.simulate or spec.regenerate or spec.population)
         if modelled:
             from yrep.model.search import find_outcomes
-        found = find_outcomes(finder) if modelled else finder.outcomes()
+        found = find_outcomes(finder, to_replicate=True) if modelled else finder.outcomes()
         self.outcomes = paired_outcomes(found, fit, stage, spec, tables)
         if self._replicate:
             pairs = (
@@ -76,6 +76,10 @@ class Check:
         self.notes: list[str] = []
         if finder.skipped:
             self.notes.append(f"not checked, for want of replicates: {listing(finder.skipped)}")
+        if spec.parameters and not spec.fit:
+            self.notes.append(f"`parameters` is for `fixed`, and has no effect on a {stage.name} check")
+        if spec.scale:
+            self.notes.append("`scale` is for scores, and has no effect on statistics")
         if fit.flat and stage != POSTERIOR and replicates:
             self.notes.append("the file has no groups, so its draws are taken to be from the prior")
 

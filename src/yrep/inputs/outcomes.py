@@ -122,7 +122,7 @@ def outcome_of(found: Found, columns: Columns, spec: Spec) -> Outcome:
         guessed = guessed or (replicates.name if unsure and replicates else "")
         codes = values
         if values.dtype.kind == "U" and (spec.categories or (not replicates and _looks_categorical(values))):
-            levels, codes = _categories(values, spec)
+            levels, codes = _categories(values, column, spec)
         whole_numbers &= values.dtype.kind in "biu"
         observed = _observed(codes, column, replicates)
         if stored and (differing := disagreements(stored.values.ravel(), values)).size:
@@ -141,9 +141,11 @@ def _looks_categorical(values: Array) -> bool:
     return not np.strings.isdecimal(np.strings.replace(np.strings.lstrip(values, "-"), ".", "")).any()
 
 
-def _categories(values: Array, spec: Spec) -> tuple[tuple[str, ...], Floats]:
+def _categories(values: Array, column: Column, spec: Spec) -> tuple[tuple[str, ...], Floats]:
     known = values != ""
     levels = np.array(spec.categories) if spec.categories else labels.factorize(values[known])[0]
+    if not spec.categories and set(levels.tolist()) <= set(column.factor_levels):
+        levels = np.array([label for label in column.factor_levels if label in levels])
     codes = labels.find(values, levels)
     if (strays := values[known & (codes < 0)]).size:
         problem = f"the outcome has the labels {listing(dict.fromkeys(strays))}"

@@ -40,8 +40,8 @@ class Column:
     is_coordinate: bool = False
     # Says why it is not a column of numbers.
     explain: Callable[[], str] = lambda: ""
-    # Whether its source declares it a factor, so that numbers in it are only codes.
-    is_factor: bool = False
+    # If its source declares it a factor, so that numbers in it are only codes: its levels, in their order.
+    factor_levels: tuple[str, ...] = ()
     _values: Array | None = field(default=None, init=False)
 
     @classmethod
@@ -193,7 +193,7 @@ def _arrays(source: str, content: Mapping[Any, Any]) -> Table:
         )
         columns[name] = Column(name, source, axes, partial(_typed, cells, name, source))
         columns[name].explain = partial(_first_text, cells)
-        columns[name].is_factor = _is_factor(item)
+        columns[name].factor_levels = _factor_levels(item)
     return Table(source, columns)
 
 
@@ -256,12 +256,14 @@ def _from_memory(source: Any) -> Table:
     readers = {name: partial(_from_series, name, column) for name, column in columns.items()}
     table = _rectangular("data", len(source), readers, index=_index(source))
     for name, column in columns.items():
-        table.columns[name].is_factor = _is_factor(column)
+        table.columns[name].factor_levels = _factor_levels(column)
     return table
 
 
-def _is_factor(item: Any) -> bool:
-    return hasattr(getattr(item, "dtype", None), "categories")
+def _factor_levels(item: Any) -> tuple[str, ...]:
+    levels = getattr(getattr(item, "dtype", None), "categories", ())
+    # A type may declare a factor without listing its levels.
+    return tuple(map(str, levels)) if hasattr(levels, "__len__") else ("",)
 
 
 def _index(item: Any) -> Column | None:

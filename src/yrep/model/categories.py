@@ -14,9 +14,23 @@ from yrep.language.terms import Term, computed
 from yrep.model.distributions import Law
 from yrep.spec.spec import Spec
 
+_OF_LABELS = ("bernoulli", "categorical", "ordered_logistic")
+# Pairs that the alphabet puts in the order that anyone would expect.
+_PLAIN_PAIRS = (
+    "no yes",
+    "n y",
+    "false true",
+    "f t",
+    "failure success",
+    "absent present",
+    "negative positive",
+)
+
 
 def coded(whole: Law, outcome: Outcome | None, spec: Spec, law: Law, distribution: Term) -> Term:
     """`law` is `whole`, the right side of the line, or a family inside it."""
+    if outcome and not outcome.levels and law.name in _OF_LABELS:
+        _refuse_reordered_numbers(outcome, spec)
     if law.name not in ("categorical", "ordered_logistic"):
         if outcome and outcome.levels and (law.name != "bernoulli" or len(outcome.levels) != 2):
             raise YrepError(
@@ -29,7 +43,8 @@ def coded(whole: Law, outcome: Outcome | None, spec: Spec, law: Law, distributio
     if outcome and outcome.levels:
         _check_labels(outcome, law, axis, n, spec)
         return distribution
-    if outcome and law.name == "categorical" and axis.coordinate.dtype.kind in "iuf" and not axis.numbered:
+    is_valued = axis.keyed or (outcome and axis.coordinate.dtype.kind in "iuf" and not axis.numbered)
+    if law.name == "categorical" and is_valued:
         values = axis.coordinate.astype(float)
         if (np.diff(values) <= 0).any():
             problem = f"the categories of dimension {axis.name} are not in increasing order"
@@ -42,6 +57,31 @@ def coded(whole: Law, outcome: Outcome | None, spec: Spec, law: Law, distributio
     return computed(
         partial(Coded, values=values), [distribution], distribution.axes, "distribution", **details
     )
+
+
+def assumed_order(law: Law, outcome: Outcome, spec: Spec) -> list[str]:
+    """A note, where nothing but the alphabet or the data's type says which label is which category."""
+    if not outcome.levels or spec.categories or " ".join(outcome.levels).casefold() in _PLAIN_PAIRS:
+        return []
+    if any(argument.core and not argument.core[0].numbered for argument in law.arguments):
+        return []
+    if law.name == "bernoulli":
+        return [
+            f"{outcome.levels[1]} is taken for 1 and {outcome.levels[0]} for 0, which `categories:` can change"
+        ]
+    return [
+        f"the categories are taken in the order {listing(outcome.levels)}, which `categories:` can change"
+    ]
+
+
+def _refuse_reordered_numbers(outcome: Outcome, spec: Spec) -> None:
+    if all(label.isdecimal() for label in spec.categories):
+        numbers = [int(label) for label in spec.categories]
+        if numbers != sorted(numbers):
+            raise YrepError(
+                f"`categories` orders labels, and `{outcome.name}` holds numbers, which are taken in increasing order",
+                "Remove it, and put the model's categories in that order.",
+            )
 
 
 def _check_labels(outcome: Outcome, law: Law, axis: Axis, n: int, spec: Spec) -> None:

@@ -75,7 +75,8 @@ class Guard:
                     f"it must be {problem.requirement}",
                     "Check the predictors for missing values."
                     if value == "is nan "
-                    else "Check the line against the fitted model: a link function may be missing.",
+                    else "Check the line against the fitted model: a link function may be missing, "
+                    "or the arguments in another order.",
                 )
 
 

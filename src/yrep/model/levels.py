@@ -1,5 +1,6 @@
 """The axis of `name[group]`: the levels of a column or dimension, tied to the saved draws."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,8 @@ from yrep.language.scope import IndexBase
 from yrep.language.terms import Term, fixed_integer, gather
 
 MAX_LEVELS = 10_000_000
+LOOP_COUNTERS = ("i", "j", "k", "n", "t")
+NO_LOOPS = "A line holds for every record or level at once: drop the index, as in y ~ normal(a[group] + b * x, sigma)."
 
 
 def level_axis(name: str, scope: OutcomeScope, saved: Sequence[Axes], elsewhere: Sequence[Variable]) -> Axis:
@@ -27,6 +30,7 @@ def level_axis(name: str, scope: OutcomeScope, saved: Sequence[Axes], elsewhere:
         dimensions = {axis.name: axis for variable in elsewhere for axis in variable.axes}
         if name not in dimensions:
             remedy = suggestion(name, [*scope.columns.names(), *dimensions], "Columns and dimensions")
+            remedy = NO_LOOPS if name in LOOP_COUNTERS else remedy
             raise YrepError(f"there is no column or dimension `{name}`", remedy)
         return dimensions[name]
     if not column.axes:
@@ -39,7 +43,7 @@ def level_axis(name: str, scope: OutcomeScope, saved: Sequence[Axes], elsewhere:
     # Its members are the records, or, as in Stan's nested models, the levels of another group.
     by_member = onto(column, (records,)) or column
     if column.dimension and by_member.axes != (records,):
-        return column.dimension
+        return indexed_dimension(column.dimension, scope)
     if len(by_member.axes) > 1 or not by_member.constant:
         raise YrepError(f"`{name}` is not a column", "Name a column or a dimension.")
     (members,), values = by_member.axes, by_member.value[0]
@@ -52,6 +56,27 @@ def level_axis(name: str, scope: OutcomeScope, saved: Sequence[Axes], elsewhere:
         return Groups(axis.name, axis.size, axis.labels, members, codes, column=column.column, by_label=False)
     levels, codes = labels.factorize(values, sort=column.dimension is None)
     return Groups(name, len(levels), levels, members, codes, column=column.column)
+
+
+def indexed_dimension(dimension: Axis, scope: OutcomeScope) -> Axis:
+    """PyMC's records hold positions, `firm_idx`, along the dimension `firm`, which makes it their groups.
+
+    A model that names such a column does its own looking up.
+    """
+    pattern = re.compile(rf"{re.escape(dimension.name)}_?(idx|index|indices|ids?|codes?)", re.IGNORECASE)
+    names = [name for name in scope.columns.names() if pattern.fullmatch(name)]
+    used = (node.name for line in scope.spec.model.values() for node in (*line.groups, *line.right.names()))
+    if len(names) != 1 or any(map(pattern.fullmatch, used)):
+        return dimension
+    column = scope.resolve(names[0], "data")
+    index = column and column.axes and onto(column, (scope.records,))
+    if not index or not index.constant or labels.is_missing(index.value[0]).any():
+        return dimension
+    readings = index_readings(index.value[0], dimension, scope.index_base)
+    if all(np.isnan(at).any() for at in readings.values()):
+        return dimension
+    axis, codes = _indexed_axis(index, (dimension,), scope.index_base)
+    return Groups(axis.name, axis.size, axis.labels, scope.records, codes, column=names[0], by_label=False)
 
 
 def _indexed_axis(column: Term, candidates: Axes, base: IndexBase) -> tuple[Axis, Ints]:

@@ -12,6 +12,9 @@ from yrep.language.terms import Input, Term, constant, substitute
 from yrep.model.drawing import element
 from yrep.model.recording import ROUNDINGS, BoundStep, Recorded, recorded_limits, through, with_limits_marked
 
+# More distinct values than this, well inside the limits, are measurements and no codes for "censored".
+_MOST_CODES = 3
+
 
 def observed_records(steps: Sequence[BoundStep], scope: OutcomeScope, own: Mask) -> Recorded:
     """`own` is False for the rows of a population. Flagged records are set to their limit."""
@@ -56,6 +59,12 @@ class _Observed:
                     self.refuse(
                         np.isnan(seen), " with no `event`", "Say for each record whether it was seen."
                     )
+                    if (seen == 0).sum() > 1 and np.array_equal(np.isnan(self.given), seen == 0):
+                        raise YrepError(
+                            "the censored records are just those whose outcome is missing, so all would be left out",
+                            "Give them their times of censoring; or write `upper:` with a column of limits, "
+                            "and `flag: isnan(y)`.",
+                        )
                     state = state.marking(self.scope, constant(False), self.term(seen == 0))
         for i, step in enumerate(self.steps):
             with located(step.step.where):
@@ -71,7 +80,16 @@ class _Observed:
             self.refuse(flagged & ~exist[0] & ~exist[1], " and flagged, but has no limit", remedy)
             self.refuse(flagged & exist[0] & exist[1] & np.isnan(self.given), " and has two limits", remedy)
             high = ~exist[0] | (exist[1] & (self.given > (limits[0] + limits[1]) / 2))
-            self.values[flagged] = np.where(high, limits[1], limits[0])[flagged]
+            targets = np.where(high, limits[1], limits[0])
+            inside = np.where(high, self.given < targets, self.given > targets)
+            moved = self.given[flagged & self.own & inside & ~np.isclose(self.given, targets, 0.05, 0)]
+            if len(set(moved.tolist())) > _MOST_CODES:
+                raise YrepError(
+                    f"`flag` would move {len(moved)} records, from {moved.min():g} to {moved.max():g}, to their limit",
+                    "If these are times of censoring, write `event:` in place of the limit and `flag`. "
+                    "If they mean nothing, make them missing.",
+                )
+            self.values[flagged] = targets[flagged]
         elif not any("flag" in other.terms for other in self.steps):
             remedy = "If that codes a censored record, add `flag: isnan(y)`; if no record, remove its row."
             self.refuse(np.isnan(self.values), ", and `censor` has no `flag`", remedy)

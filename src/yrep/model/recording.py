@@ -92,9 +92,10 @@ def bind_steps(steps: Sequence[Step], scope: OutcomeScope) -> list[BoundStep]:
 
 def _fixed(term: Term, kind: str, single: bool) -> Term:
     if not term.constant:
-        raise YrepError(
-            f"{kind} takes a number or a column", "Use `report:` for a step that uses parameters."
-        )
+        remedy = "Use `report:` for a step that uses parameters or the outcome."
+        if kind == "censor" and not term.uses("parameter"):
+            remedy = "If only the censored records show their limits, write `event:` with where the event was seen."
+        raise YrepError(f"{kind} takes a number or a column other than the outcome", remedy)
     values = numeric(term).value
     bad = np.isnan(values) if kind == "censor" else ~((values > 0) & np.isfinite(values))
     if bad.any():

@@ -1,6 +1,7 @@
 """Names in the presence of a model."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
-from yrep.language.axes import Axes
+from yrep.language.axes import Axes, Axis, Groups
 from yrep.language.terms import Term, gather
 from yrep.model import levels
 from yrep.spec.spec import Spec
@@ -24,6 +25,8 @@ class Definitions(Protocol):
     redrawn: Any
 
     def variable(self, name: str) -> Term: ...
+
+    def level(self, group: str, scope: "ModelScope") -> Axis: ...
 
 
 class ModelScope(OutcomeScope):
@@ -87,6 +90,11 @@ class ModelScope(OutcomeScope):
         return gather(term, np.broadcast_to(rows, base.size)[self.columns.rows], (self.records,))
 
     def unknown(self, name: str, namespace: str, defined: Iterable[str] = ()) -> YrepError:
+        if name in self.spec.parameters and self.model.prior and namespace != "data":
+            return YrepError(
+                f"`{name}` has no line in the model, and `prior` does not read `parameters`",
+                f"Add a line such as {name} = 1, or {name} ~ normal(0, 1).",
+            )
         if self.model.prior and name in self.model.shapes and namespace != "data":
             return YrepError(
                 f"`{name}` has no prior in the model",
@@ -111,6 +119,10 @@ class LineScope:
 
     def resolve(self, name: str, namespace: str) -> Term | None:
         term = self._scope.resolve(name, namespace)
+        if term and term.dimension and axis_tools.locate(term.axes, (self.records,)) is None:
+            groups = self._scope.model.level(name, self._scope)
+            if isinstance(groups, Groups) and groups.size == term.dimension.size:
+                term = replace(term, axes=(groups,))
         for level in self.line_axes:
             if term and (len(self.line_axes) == 1 or term.column == getattr(level, "column", None)):
                 return levels.lifted(term, level, self._scope, self._square)

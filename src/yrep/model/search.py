@@ -12,7 +12,8 @@ from yrep.language.axes import Axes, Axis
 from yrep.model.graph import Graph
 
 
-def find_outcomes(finder: Finder) -> list[Found]:
+def find_outcomes(finder: Finder, to_replicate: bool = False) -> list[Found]:
+    """`to_replicate` says that the model has no use but to give replicates."""
     spec = finder.spec
     names = _names(finder)
     lines = Graph(spec.model, names).lines
@@ -24,6 +25,8 @@ def find_outcomes(finder: Finder) -> list[Found]:
             )
     named = set(names if "" in spec.replicates else spec.replicates)
     simulated = [name for name in names if (name in lines or spec.simulate) and name not in named]
+    if to_replicate and (unnamed := [name for name in names if name not in (*simulated, *named)]):
+        _refuse_idle_lines(finder, Graph(spec.model, names), unnamed[0], bool(simulated or named))
     if not simulated:
         return finder.outcomes(names if spec.model else ())
     if finder.stage != PRIOR and not finder.parameters:
@@ -37,6 +40,22 @@ def find_outcomes(finder: Finder) -> list[Found]:
                 raise
             finder.skipped = others
     return [found[name] for name in names if name in found]
+
+
+def _refuse_idle_lines(finder: Finder, graph: Graph, name: str, deliberate: bool) -> None:
+    """Stored replicates must not stand in for a model whose outcome is misspelt or left out."""
+    known = {*finder.parameters, *finder.fit.draws("posterior")} - {f"{name}_rep", "y_rep", "yrep"}
+    strays = [each for each in graph.sinks() if each not in (*graph.outcomes, *known)]
+    strays = [
+        each for each in strays if not (finder.observed(each) or (deliberate and finder.has_data(each)))
+    ]
+    if strays or (not deliberate and any(line.random for line in graph.lines.values())):
+        how = f"If `{strays[0]}` is the outcome, call it `{name}`" if strays else f"Add {name} ~ ..."
+        raise YrepError(
+            f"the model has no `~` line for the outcome `{name}`",
+            f"{how}; or set `replicates:` to use stored replicates, which the model does not change.",
+            where=graph.lines[strays[0]].where if strays else finder.spec.where("model"),
+        )
 
 
 def fitted_outcomes(finder: Finder) -> list[Found]:
@@ -75,7 +94,8 @@ def _names(finder: Finder) -> list[str]:
         return with_data or sinks
     if sinks or spec.simulate or not (finder.parameters or finder.predictive):
         remedy = "Name it with `observed:` in the spec."
-        raise YrepError(f"cannot tell which variable is the outcome; candidates: {listing(sinks)}", remedy)
+        known = sinks or dict.fromkeys(name for table in finder.tables for name in table.columns)
+        raise YrepError(f"cannot tell which variable is the outcome; candidates: {listing(known)}", remedy)
     return finder.names()
 
 

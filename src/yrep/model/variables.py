@@ -16,6 +16,7 @@ from yrep.language.alignment import align, at_group_level, onto
 from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.binder import Binder
 from yrep.language.elementwise import CONSTANTS
+from yrep.language.syntax import Index, Name
 from yrep.language.terms import Input, Term, gather, supplied
 from yrep.model import levels
 from yrep.model.categories import coded
@@ -136,13 +137,10 @@ class Model:
         return line.left.locating(line.left.tree)
 
     def levels_of(self, line: Line) -> Axes:
-        scope = self.home(line.name)
-        for i, group in enumerate(line.groups):
-            if (group.name, scope.records) not in self._levels:
-                with line.left.locating(line.groups[i]):
-                    axis = self._level_axis(group.name, scope)
-                self._levels[group.name, scope.records] = axis
-        axes = tuple(self._levels[group.name, scope.records] for group in line.groups)
+        axes: Axes = ()
+        for group in line.groups:
+            with line.left.locating(group):
+                axes += (self.level(group.name, self.home(line.name)),)
         if len(axes) > 1 and (size := axis_tools.size(axes)) > levels.MAX_LEVELS:
             raise YrepError(
                 f"`{line.name}` has {size} combinations of levels, more than the limit of {levels.MAX_LEVELS}",
@@ -151,12 +149,35 @@ class Model:
             )
         return axes
 
+    def level(self, group: str, scope: ModelScope) -> Axis:
+        if (group, scope.records) not in self._levels:
+            self._levels[group, scope.records] = self._level_axis(group, scope)
+        return self._levels[group, scope.records]
+
+    def _check_indices(self, line: Line, scope: ModelScope) -> None:
+        """Refuse the loops and the vectorised priors of Stan and JAGS."""
+        for node in (each for each in line.right.nodes() if isinstance(each, Index)):
+            for index in (each for each in node.indices if isinstance(each, Name)):
+                name, base = index.name, self.lines.get(getattr(node.base, "name", ""))
+                with line.right.locating(node):
+                    if name in levels.LOOP_COUNTERS and not (name in self.lines or scope.knows(name)):
+                        raise YrepError(f"there is no column `{name}`", levels.NO_LOOPS)
+                    if index in line.groups and (size := scope.columns.get_loosely(name)) and not size.axes:
+                        raise YrepError(f"`{name}` is one number, so this is one element", levels.NO_LOOPS)
+                    is_drawn = self.prior and base and base.random and base.name not in self.scopes
+                    if base and is_drawn and not self.variable(base.name).axes:
+                        raise YrepError(
+                            f"the line of `{base.name}` gives one number",
+                            f"For one in each group, start that line with {base.name}[{name}] ~.",
+                        )
+
     def _level_axis(self, group: str, scope: ModelScope) -> Axis:
         saved = self.graph.saved_axes(group, self.saved)
         return levels.level_axis(group, scope, saved, list(self.shapes.values()))
 
     def binder(self, line: Line) -> Binder:
         scope = self.home(line.name)
+        self._check_indices(line, scope)
         own = () if line.name in self.scopes else self.levels_of(line)
         involved = [
             self.saved[name] for name in (line.name, *self.graph.parents[line.name]) if name in self.saved

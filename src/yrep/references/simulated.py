@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
 from yrep.language.elementwise import apply
 from yrep.language.terms import Term, in_order
+from yrep.model.categories import assumed_order
 from yrep.model.setting import Setting, expanded_setting
 from yrep.model.simulation import Simulation
 from yrep.references import stored
 from yrep.references.reference import Reference, SavedOutcome
 from yrep.references.supply import Supply, supply_for
+from yrep.references.verification.suitability import unsuited_records
 from yrep.references.verification.verifier import Verifier
 
 # The heights of blocks fix the random streams, so changing them changes results.
@@ -52,10 +55,18 @@ def modelled_reference(
     if held and not simulated:
         account = stored.stored_account(stage, held, supply) | {"recording": account["recording"]}
     notes: list[str] = []
+    by_outcome = {outcome.name: unsuited_records(base, outcome.name) for outcome in outcomes}
+    verified: Any = ()
     if spec.model and stage != PRIOR:
         verifier = Verifier(base, fit, supply)
         account |= verifier.run()
+        verified = account["verified"]
         notes = verifier.notes
+    for outcome in outcomes:
+        if outcome.replicates:
+            by_outcome[outcome.name] += stored.examine(outcome, supply, spec, stage)
+        elif outcome.name not in base.model.lines or base.model.lines[outcome.name].text not in verified:
+            by_outcome[outcome.name] += reference.outcome_notes[outcome.name]
 
     label = f"{'simulated' if simulated else 'stored'} {stage.name} replicates"
     if simulated and supply.leader and supply.leader.n_draws == 1:
@@ -64,7 +75,7 @@ def modelled_reference(
         reference,
         label=label + reference.label,
         account=account,
-        outcome_notes={outcome.name: stored.examine(outcome, supply, spec) for outcome in held},
+        outcome_notes=by_outcome,
         notes=notes,
     )
 
@@ -84,7 +95,7 @@ def simulated_reference(simulation: Simulation, supply: Supply, outcomes: Sequen
         replicated=simulation.replicated,
         saved=[_as_saved(setting, scope.outcome.name) for scope in scopes],
         n_records={outcome.name: outcome.records.size for outcome in outcomes},
-        outcome_notes={},
+        outcome_notes={outcome.name: _order_of_labels(setting, outcome) for outcome in outcomes},
         kept=setting.kept,
         check_groups=setting.check_groups,
         height=_height(simulation, len(supply.chains)),
@@ -92,6 +103,12 @@ def simulated_reference(simulation: Simulation, supply: Supply, outcomes: Sequen
         keeps_parameters=not setting.model.redrawn,
         serial=bool(spec.simulate and spec.simulate.function) or simulation.n_steps > _LONG_SERIES,
     )
+
+
+def _order_of_labels(setting: Setting, outcome: Outcome) -> list[str]:
+    if not outcome.levels or outcome.replicates or setting.spec.simulate:
+        return []
+    return assumed_order(setting.model.law(outcome.name)[0], outcome, setting.spec)
 
 
 def _refuse_mixtures(held: Sequence[Outcome], afresh: bool, finder: Finder) -> None:
@@ -159,8 +176,13 @@ def _account(simulation: Simulation, draws: str) -> dict[str, object]:
     steps = [
         f"{step.step.kind} ({step.step.where})" for each in simulation.setting.steps.values() for step in each
     ]
+    sentences = [f"The saved {listing(kept, 30)}: {draws}."] if kept else []
+    for name, data in simulation.setting.data.items():
+        if data.right_censored and any(step.kind == "event" for step in simulation.setting.steps[name]):
+            flags = data.right_censored.value[0][simulation.setting.own_rows(name)]
+            sentences.append(f"The follow-up of {name}, with {(flags == 1).sum()} of {flags.size} censored.")
     return {
-        "kept": f"The saved {listing(kept, 30)}: {draws}." if kept else "Nothing.",
+        "kept": " ".join(sentences) or "Nothing.",
         "redrawn": "; ".join(redrawn) + (f"; and from them {listing(recomputed)}." if recomputed else "."),
         "refitted": "Nothing.",
         "assumed": "That the model in the spec is the one to check, and that the predictors are fixed."

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from yrep.errors import YrepError, counted, listing
-from yrep.inputs.finding import Stage
+from yrep.inputs.finding import POSTERIOR, Stage
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
@@ -17,6 +17,7 @@ from yrep.references.supply import Supply, supply_for
 from yrep.spec.spec import Spec
 
 _PROBE_VALUES = 1 << 18
+_MOST_CODES, _LEAST_VALUES, _MOST_COLUMNS = 12, 1000, 48
 
 
 def stored_reference(
@@ -33,7 +34,7 @@ def stored_reference(
         replicated=Substitution(stored.get),
         saved=[(scope.outcome, scope.leaf(scope.outcome)) for scope in scopes],
         n_records={outcome.name: outcome.records.size for outcome in outcomes},
-        outcome_notes={outcome.name: examine(outcome, supply, spec) for outcome in outcomes},
+        outcome_notes={outcome.name: examine(outcome, supply, spec, stage) for outcome in outcomes},
     )
 
 
@@ -52,7 +53,7 @@ def stored_account(stage: Stage, outcomes: Sequence[Outcome], supply: Supply) ->
     }
 
 
-def examine(outcome: Outcome, supply: Supply, spec: Spec) -> list[str]:
+def examine(outcome: Outcome, supply: Supply, spec: Spec, stage: Stage = POSTERIOR) -> list[str]:
     """Refuse replicates that are the data, and note those that can mislead."""
     assert outcome.replicates
     key = Input("stored", outcome.name)
@@ -71,8 +72,14 @@ def examine(outcome: Outcome, supply: Supply, spec: Spec) -> list[str]:
         replicates = supply.block(start, start + height, [key])[key].compress(present, axis=1)
         if outcome.levels and not spec.recording:
             notes += _coding(outcome, replicates)
+        elif not spec.recording:
+            _refuse_shifted_codes(outcome, replicates, observed)
         if not (replicates == observed).all():
-            return notes + (_pile_up(replicates, observed) if start == 0 else [])
+            if start == 0 and not (replicates[0] == np.round(replicates[0])).all():
+                notes += _pile_up(replicates, observed)
+                # Beside a vague prior, the noise can be as nothing.
+                notes += _means(replicates, observed) if stage == POSTERIOR else []
+            return notes
     raise YrepError(
         f"every replicate in {outcome.replicates.path} is a copy of the observed data",
         "Simulate them with the outcome unobserved: in NumPyro, call Predictive without the data.",
@@ -92,10 +99,42 @@ def _coding(outcome: Outcome, replicates: Floats) -> list[str]:
     return [] if 0 in codes else [f"no replicate seen is {outcome.levels[0]}, coded 0: do they count from 1?"]
 
 
+def _refuse_shifted_codes(outcome: Outcome, replicates: Floats, observed: Floats) -> None:
+    """R's factors and Stan's categories count from 1, and most samplers from 0."""
+    low, high = observed.min(), observed.max()
+    if low not in (0, 1) or not low < high <= _MOST_CODES or replicates.size < _LEAST_VALUES:
+        return
+    shift = 1 - 2 * low
+    if (replicates.min(), replicates.max()) != (low + shift, high + shift):
+        return
+    codes = labels.factorize(observed)[0]
+    if len(codes) == high - low + 1 and np.isin(replicates, codes + shift).all():
+        assert outcome.replicates
+        raise YrepError(
+            f"`{outcome.name}` is coded {low:g} to {high:g}, and {outcome.replicates.path} "
+            f"{low + shift:g} to {high + shift:g}",
+            f"Code them alike, or write `recording: [report: y {'+' if low else '-'} 1]` to recode the replicates.",
+        )
+
+
+def _means(replicates: Floats, observed: Floats) -> list[str]:
+    """Fitted means are never 0, and vary with the few parameters alone, where replicates have noise of their own."""
+    is_count = (observed == np.round(observed)).all() and np.mean(observed == 0) > 0.05
+    is_mean = bool(is_count and replicates.min() > 0)
+    some = replicates[: 2 * _MOST_COLUMNS, :: 1 + replicates.shape[1] // _MOST_COLUMNS]
+    some = some - some.mean(axis=0)
+    sizes = np.abs(some).max(axis=0)
+    varying = (sizes > 0) & (sizes < np.inf)
+    some = some[:, varying] / sizes[varying]
+    if not is_mean and min(some.shape) >= 12:
+        singular = np.linalg.svd(some, compute_uv=False)
+        is_mean = singular[len(singular) // 3] < 1e-4 * singular[0]
+    note = "the replicates look like fitted means, as from posterior_epred, which lack the data's noise"
+    return [note] if is_mean else []
+
+
 def _pile_up(replicates: Floats, observed: Floats) -> list[str]:
     """Continuous replicates equal the data only where a limit, or the data themselves, went in."""
-    if (replicates[0] == np.round(replicates[0])).all():
-        return []
     hits = (replicates == observed) & (observed != 0)
     piled = int((np.count_nonzero(hits, axis=0) >= max(2, len(hits) / 10)).sum())
     if not piled:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 from yrep.errors import YrepError
 from yrep.language.syntax import Call, Expression, Index, Name, WholeAxis, parse_sides
@@ -16,6 +17,8 @@ MAX_CHAIN_DEPTH, _LINE_DEPTH = 500, 3
 # Python's default would not hold the longest chain with the deepest statistic on top of it.
 _STACK_FRAMES = 6000
 _OPERATORS = "+-−–*×·/@"
+_GROUP_TERM = re.compile(r"(?<!\w)\(\s*[01]\s*(?:\+[\w\s+]*)?\|\|?\s*(\w+)\s*\)")
+_FORMULA = "`yrep init FIT --formula` drafts the lines of a formula."
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,19 @@ def _statements(lines: tuple[tuple[str, str, int], ...]) -> Iterator[tuple[str, 
 
 
 def _line(text: str, where: str, column: int) -> Line:
+    bare = re.sub(QUOTED, "", text)
+    if term := _GROUP_TERM.search(bare):
+        raise YrepError(
+            f"{term[0]} is a term of a formula",
+            f"Give the effect a line, as in u[{term[1]}] ~ normal(0, tau), and write u here. {_FORMULA}",
+            where=where,
+        )
     try:
         left, right, symbol = parse_sides(text, where, column, between=("~", "="))
     except YrepError as error:
-        if len(re.findall(r"~", text)) > 1:
+        n_open = accumulate((c in "([") - (c in ")]") for c in bare)
+        outermost = "".join(c for c, n in zip(bare, n_open, strict=True) if not n)
+        if bare.count("~") + len(re.findall(r"(?<![<>!=])=(?!=)", outermost)) > 1:
             error.remedy = (
                 "Put one statement on each line, under `model: |`; without the bar, YAML joins them."
             )
@@ -122,9 +134,12 @@ def _line(text: str, where: str, column: int) -> Line:
         if not isinstance(target, Name) or len(groups) < sum(not isinstance(i, WholeAxis) for i in indices):
             raise YrepError(
                 "the left side must be a name, or name[group]",
-                "Define a vector whole, as in phi ~ normal([0, 0], 1), and transform on the right.",
+                "Transform on the right, as in y ~ lognormal(mu, sigma), or give the transformed values a column."
+                if isinstance(target, Call)
+                else "Define a vector whole, as in phi ~ normal([0, 0], 1).",
             )
     with right.locating(right.tree):
-        if symbol == "~" and not isinstance(right.tree, Call):
-            raise YrepError("a family must follow ~", "Write normal(mu, sigma), or = for a derived value.")
+        if symbol == "~" and not (isinstance(right.tree, Call) and right.tree.function.isidentifier()):
+            remedy = f"Write normal(mu, sigma), or = for a derived value. {_FORMULA}"
+            raise YrepError("a family must follow ~", remedy)
     return Line(target.name, groups, symbol == "~", left, right)

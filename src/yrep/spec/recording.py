@@ -44,6 +44,8 @@ def _steps(entry: Entry) -> tuple[Step, ...]:
         ((kind, value),) = item.content.items()
         if kind not in KINDS:
             raise YrepError(f"there is no step `{kind}`", suggestion(kind, KINDS, "Steps"), where=item.where)
+        if kind in ("truncate", "select") and isinstance(value.content, dict | list):
+            value.refuse("a condition or a probability", f"Write `{kind}: y > 0`, or `{kind}: 0 < y < 5`.")
         steps.append(
             _censor(value, item.where)
             if kind == "censor"

@@ -215,7 +215,7 @@ class Conditioned:
         rows = axis_tools.locate(column.axes[:1], (records,)) if column and is_matrix else None
         values = columns.required(name) if column is None or rows is None else column.values[rows]
         self._complete(name, values)
-        if column and column.is_factor:
+        if column and column.factor_levels:
             return labels.as_text(values)
         return values if values.dtype.kind == "U" else as_floats(values)
 

@@ -22,6 +22,7 @@ from yrep.references.classical.premises import law_inputs
 from yrep.references.classical.supports import Independent
 from yrep.references.classical.symmetry import Likeness
 from yrep.references.simulated import simulated_reference
+from yrep.references.verification.suitability import unsuited_records
 
 
 class Fixed(Null):
@@ -45,10 +46,15 @@ class Fixed(Null):
             raise point.no_value(lacking)
         self.setting = expanded_setting(base)
         reference = simulated_reference(Simulation(self.setting), self._supply(), self.outcomes)
+        by_outcome = {
+            name: [*notes, *unsuited_records(base, name, point.at)]
+            for name, notes in reference.outcome_notes.items()
+        }
         self.unlabelled = self._at_point(
             replace(
                 reference,
                 account={**reference.account, "kept": ""},
+                outcome_notes=by_outcome,
                 notes=unchecked(self.fit, spec, self.outcomes),
             )
         )

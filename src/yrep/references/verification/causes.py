@@ -1,6 +1,6 @@
 """The likely cause of a mismatch, as a sentence, or "" where a guess does not bear out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -8,9 +8,13 @@ from itertools import combinations
 import numpy as np
 
 from yrep.errors import YrepError, listing
+from yrep.inputs.columns import THE_FIT
 from yrep.language.arrays import Floats, Mask
+from yrep.language.syntax import parse
 from yrep.language.terms import Term, computed
 from yrep.model.drawing import Guard
+from yrep.model.recording import BoundStep
+from yrep.model.scopes import ModelScope
 from yrep.model.setting import Setting
 from yrep.model.variables import Model
 from yrep.references.verification.probe import Probe, compared
@@ -26,6 +30,11 @@ _MISREADINGS: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
     "inv_logit({})": ("a logit link is missing", lambda x: 1 / (1 + np.exp(-x))),
     "1 - ({})": ("it is the complement", lambda x: 1 - x),
     "-({})": ("it has the other sign", np.negative),
+}
+_OTHER_QUANTITIES: dict[str, Callable[[Floats], Floats]] = {
+    "negative": np.negative,
+    "deviance, -2 times it": lambda x: -2 * x,
+    "exponential": np.exp,
 }
 
 
@@ -46,6 +55,27 @@ def misreading(model: Model, line: Line, agrees: Callable[[Term], bool]) -> str:
     for (i, first), (j, second) in combinations(enumerate(arguments), 2):
         if first.core_ndim == second.core_ndim and agrees_with({i: second.term, j: first.term}):
             return f"They agree with `{first.name}` and `{second.name}` exchanged."
+    return ""
+
+
+def other_quantity(densities: Sequence[Floats], agrees: Callable[[Floats], bool]) -> str:
+    for what, function in _OTHER_QUANTITIES.items():
+        if any(agrees(function(density)) for density in densities):
+            return (
+                f"The fit seems to hold not the log-likelihood but its {what}: save the log density itself."
+            )
+    return ""
+
+
+def reversed_event(setting: Setting, agrees: Callable[[Setting], bool]) -> str:
+    for outcome, steps in setting.spec.recording.items():
+        for step in (step for step in steps if "event" in step.expressions):
+            text = f"not ({step.expressions['event'].text.strip()})"
+            other = replace(step, expressions={"event": parse(text)})
+            recording = {**setting.spec.recording, outcome: tuple(other if s is step else s for s in steps)}
+            with suppress(YrepError):
+                if agrees(setting.under(replace(setting.spec, recording=recording))):
+                    return f"They agree with `event: {text}`: it must hold where the event was seen."
     return ""
 
 
@@ -76,8 +106,16 @@ def missing_term(model: Model) -> str:
     return f"A term may be missing: the outcome does not use the saved {listing(spare)}." if spare else ""
 
 
-def censoring(bad: Mask, among: Mask) -> str:
-    only_some = bad.any(axis=0).sum() < 0.7 * among.sum()
-    return (
-        "Only some records differ: if they were censored, state that under `recording:`." if only_some else ""
-    )
+def row_order(scope: ModelScope) -> str:
+    from_files = [each.name for each in scope.columns.used() if each.source != THE_FIT and each.axes]
+    if not from_files or scope.spec.id:
+        return ""
+    return f"The rows of {listing(from_files)} may be in another order than the fit's records."
+
+
+def censoring(bad: Mask, among: Mask, steps: Sequence[BoundStep]) -> str:
+    if bad.any(axis=0).sum() >= 0.7 * among.sum():
+        return ""
+    if any(step.step.kind == "censor" for step in steps):
+        return "Only some records differ: check which of them the `censor` step marks."
+    return "Only some records differ: if they were censored, state that under `recording:`."

@@ -2,6 +2,7 @@
 stored log-likelihood."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
@@ -22,6 +23,7 @@ from yrep.references.supply import Supply
 from yrep.references.verification import causes
 from yrep.references.verification.plausibility import implausibility
 from yrep.references.verification.probe import Probe, compared, differ, shifted
+from yrep.references.verification.suitability import doubts
 from yrep.spec.notation import Line
 
 _DELIBERATE = "If the model differs on purpose, set `verify: false`."
@@ -54,6 +56,8 @@ class Verifier:
         for name in self.model.simulated:
             if spec.verify and reasons.get(name):
                 self.notes.append(f"the model of {name} is unverified: {reasons[name]}")
+                with suppress(YrepError):
+                    self.notes += doubts(self.model, lines[name])
         return {
             "verified": [line.text for name, line in lines.items() if not reasons[name]],
             "up_to_constants": self._up_to_constants,
@@ -144,12 +148,20 @@ class Verifier:
             ),
             setting,
         )
-        ours = min(self._densities(line, distribution, setting), key=lambda each: wrong(each).sum())
+        densities = list(self._densities(line, distribution, setting))
+        ours = min(densities, key=lambda each: wrong(each).sum())
+        guesses = [
+            causes.censoring(wrong(ours), among, setting.steps[line.name]),
+            causes.missing_term(self.model),
+            causes.row_order(scope),
+        ]
         cause = (
-            causes.misreading(self.model, line, agrees)
+            causes.other_quantity(densities, lambda other: not wrong(other).any())
+            or causes.reversed_event(setting, lambda other: agrees(other.model.law(line.name)[1], other))
+            or causes.misreading(self.model, line, agrees)
             or causes.index_base(setting, lambda other: agrees(other.model.law(line.name)[1], other))
             or causes.invalid_parameter(setting, line, self.probe)
-            or f"{causes.censoring(wrong(ours), among)} {causes.missing_term(self.model)}"
+            or " ".join(filter(None, guesses))
         )
         what = f"the model's log density is not the log-likelihood in {variable.path}"
         raise self._mismatch(what, line, plain.axes, ours, stored, wrong(ours), cause)
