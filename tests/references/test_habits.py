@@ -38,6 +38,12 @@ def test_a_number_picks_the_label_that_was_written(b, spec):
     assert mean_used("b[1] * x + b[2] * z", {"b": b}, **spec) == (2 * X - Z).tolist()
 
 
+def test_so_too_for_an_effect_with_a_line():
+    spec = {"model": "a[g] ~ normal(0, 1)\ny ~ normal(a[g], 1)", "parameters": {"a": {3: 30, 1: 10, 2: 20}}}
+    result = yrep.fixed(data=DATA, spec=spec, n_rep=2, statistics={"a": "a[1] + 0 * mean(y)"})
+    assert result["observed"]["a"] == 10
+
+
 def test_a_label_that_is_not_the_position_is_refused():
     with pytest.raises(YrepError, match="there is no label 0"):
         mean_used("b[0] + b[1] * x", {"b": {1: 2, 2: -1}})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,7 +54,8 @@ def level_axis(name: str, scope: OutcomeScope, saved: Sequence[Axes], elsewhere:
         )
     if saved:
         axis, codes = _indexed_axis(by_member, saved[0], scope.index_base)
-        return Groups(axis.name, axis.size, axis.labels, members, codes, column=column.column, by_label=False)
+        groups = Groups(axis.name, axis.size, axis.labels, members, codes, keyed=axis.keyed)
+        return replace(groups, column=column.column, by_label=False)
     levels, codes = labels.factorize(values, sort=column.dimension is None)
     return Groups(name, len(levels), levels, members, codes, column=column.column)
 
