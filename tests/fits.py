@@ -73,6 +73,9 @@ COMMAND = [sys.executable, "-m", "yrep_cli"]
 
 def run(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
+    if "preexec_fn" in options:
+        # Under a limit on the size of files, Python would leave bytecode that is cut short.
+        command.insert(1, "-B")
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
