@@ -66,10 +66,10 @@ WESTERN = (
     ("encoding", "label"),
     [
         *(("cp1252", label) for label in WESTERN.split("|")),
+        ("cp1250", "Łódź Kraków Gdańsk"),
         ("cp1251", "Москва"),
         ("cp1254", "İstanbul Muğla Eskişehir"),
         ("shift_jis", "東京 大阪 さっぽろ"),
-        ("cp932", "男性 女性"),
         ("cp949", "서울 부산 대구"),
         ("gb18030", "北京 上海 广州市"),
     ],

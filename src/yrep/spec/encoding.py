@@ -1,14 +1,13 @@
 """Bytes to text, for specs and tables."""
 
-import io
 import re
-from itertools import islice
+from contextlib import suppress
 
 from yrep.errors import YrepError
 from yrep.language.spelling import visible
 
-# Given more code pages, chardet takes a Western table with one accent for Polish or Thai.
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp1254 cp932 cp949 gb18030"
+# Below this, chardet has seen too few accents to tell the code pages apart.
+_LEAST_CONFIDENCE = 0.035
 _NOT_TEXT = {
     b"PK\3\4": "a workbook, a document or another zip archive",
     b"\xd0\xcf\x11\xe0": "an old workbook or document",
@@ -20,14 +19,19 @@ _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 
 def encoding_of(data: bytes) -> str | None:
     """None for what is not text."""
-    # Among digits and names in English, the few words that tell the code page would be lost.
-    lines = b"".join(islice((line for line in io.BytesIO(data) if not line.isascii()), 1000))
-    words = dict.fromkeys(word for word in re.findall(rb'[^\s,;"()]+', lines) if not word.isascii())
-    if not (sample := data if b"\0" in data else b"".join(word + b" " for word in words)):
-        return "utf-8"
+    is_wide = b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if not is_wide:
+        with suppress(UnicodeError):
+            data.decode()
+            return "utf-8-sig"
     import chardet
 
-    return chardet.detect(sample, include_encodings=_ENCODINGS.split())["encoding"]
+    if is_wide:
+        return chardet.detect(data)["encoding"]
+    # Among digits and names in English, the few words that tell the code page would be lost.
+    words = dict.fromkeys(word for word in re.findall(rb'[^\s,;"()]+', data) if not word.isascii())
+    guess = chardet.detect(b" ".join(words), encoding_era=chardet.EncodingEra.MODERN_WEB)
+    return guess["encoding"] if guess["confidence"] >= _LEAST_CONFIDENCE else "windows-1252"
 
 
 def decoded(data: bytes, what: str, remedy: str, where: str) -> str:
