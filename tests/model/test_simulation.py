@@ -307,7 +307,7 @@ def test_a_prior_run_never_uses_the_posterior(grouped):
     ("model", "spec", "message"),
     [
         ("y ~ normal(m, sigm)", {}, "line 1, column 15: there is no .* `sigm`"),
-        ("\ny ~ norml(m, 1)", {}, "(?s)line 2, column 5.*Did you mean `normal`"),
+        ("\ny ~ norml(m, 1)", {}, r"(?s)line 2, column 5.*Did you mean `normal\(mu, sigma\)`"),
         ("y ~ normal(p, 1)\np = q\nq = p", {}, "cycle: [pq] uses [pq] uses"),
         ("y ~ normal(y, 1)", {}, "cycle"),
         ("y ~ normal(m, 2 - x)", {}, "`sigma` is -1 for record 3"),

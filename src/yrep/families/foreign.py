@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from yrep.families.registry import FAMILIES
+
 # By the name in lower case, without underscores, and without R's and JAGS's leading d or r.
 _TRANSLATIONS = {
     "norm gaussian": "normal(mu, sigma), with a standard deviation; for JAGS's precision, normal(mu, tau=tau)",
@@ -48,7 +50,7 @@ def advice(name: str, known: Collection[str]) -> str:
     folded = name.casefold().replace("_", "")
     ours = {each.replace("_", ""): each for each in known}
     if folded in ours:
-        return f"Did you mean `{ours[folded]}`? "
+        return _guess(ours[folded])
     table = {each: text for names, text in _TRANSLATIONS.items() for each in names.split()}
     for key in (folded[1:] if folded.startswith(("d", "r")) else folded, folded):
         if key in table:
@@ -56,4 +58,10 @@ def advice(name: str, known: Collection[str]) -> str:
     # A slip of the hand, but not a prefix or a suffix, which makes another law.
     alike = [each for each in ours if each not in folded and folded not in each and each[0] == folded[:1]]
     nearest = get_close_matches(folded, [each for each in alike if abs(len(each) - len(folded)) < 2], 1, 0.8)
-    return f"Did you mean `{ours[nearest[0]]}`? " if nearest else ""
+    return _guess(ours[nearest[0]]) if nearest else ""
+
+
+def _guess(name: str) -> str:
+    """With the arguments, since PyMC's Pareto and NumPyro's Weibull have theirs in another order."""
+    arguments = f"({', '.join(FAMILIES[name].forms[0].names)})" if name in FAMILIES else ""
+    return f"Did you mean `{name}{arguments}`? "

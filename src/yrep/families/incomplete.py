@@ -57,7 +57,13 @@ def log_gamma_tail(a: Floats, x: Floats, upper: bool) -> Floats:
 
 def beta_tail(a: Floats, b: Floats, x: Floats, rest: Floats) -> Floats:
     """The mass of a beta below x. `rest` is 1 - x, which the caller knows better when x is near 1."""
-    return patched(special().betainc(a, b, x), rest < 1e-3, special().betaincc, b, a, rest)
+
+    def from_above(a: Floats, b: Floats, rest: Floats) -> Floats:
+        # SciPy's complement takes twenty times as long, so it serves only where the difference would cancel.
+        tail = 1 - special().betainc(b, a, rest)
+        return patched(tail, tail < 0.1, special().betaincc, b, a, rest)
+
+    return patched(special().betainc(a, b, x), rest < 1e-3, from_above, a, b, rest)
 
 
 def _log_lower_beta(a: Floats, b: Floats, x: Floats, rest: Floats) -> Any:
