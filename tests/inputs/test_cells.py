@@ -111,3 +111,9 @@ def test_ambiguous_dates(cells, message):
 def test_iso_times_come_back_in_utc(times, hours):
     parsed = parse_dates([f"{time.isoformat()}{hours:+03}:00" for time in times])
     assert_array_equal(parsed + np.timedelta64(hours, "h"), np.array(times, "M8[us]"), strict=True)
+
+
+@pytest.mark.parametrize(("last", "expected"), [("NA", np.nan), (" 2,5 ", 2.5), ("1e3", 1000.0)])
+def test_the_last_of_many_batches_decides_the_type(last, expected):
+    assert_array_equal(typed(["7"] * 999 + [last]), np.array([7.0] * 999 + [expected]), strict=True)
+    assert typed(["7"] * 999 + [last, "x"]) is None

@@ -17,7 +17,7 @@ LABELS = st.text(" \t\r\n,\"'=+-@1a<$é", max_size=4)
 @given(st.lists(st.tuples(LABELS, st.none() | st.integers() | st.floats(allow_nan=False)), min_size=1))
 def test_any_cells_come_back_from_csv(pairs):
     table = Table(["id", "total"], [{"id": label, "total": number} for label, number in pairs])
-    assert list(Table.from_csv(table.to_csv())) == list(table)
+    assert list(Table.from_csv(table.to_csv().encode(errors="surrogateescape"))) == list(table)
     commas, tabs = (list(csv.reader(io.StringIO(table.to_csv(s), newline=""), delimiter=s)) for s in ",\t")
     assert commas == tabs
     assert not any(label.startswith(("=", "@")) for label, _ in commas)
@@ -43,7 +43,7 @@ def test_cells_that_are_equal_keep_their_own_spelling():
     zeros, ones = [0.0, -0.0, math.inf, None] * 2100, [1, 1.0] * 4200
     table = Table.of_columns({"100%": zeros, "n": ones, "id": 'a"%s'})
     assert table.to_csv().splitlines()[1:3] == ['0.0,1,"a""%s"', '-0.0,1.0,"a""%s"']
-    assert repr(Table.from_csv(table.to_csv()).column("100%")) == repr(zeros)
+    assert repr(Table.from_csv(table.to_csv().encode(errors="surrogateescape")).column("100%")) == repr(zeros)
     rows = [{**row, "100%": "inf"} if row["100%"] else row for row in table]
     assert repr(json.loads(table.to_json())) == repr(rows)
     assert len(table.to_markdown().splitlines()) == 8402

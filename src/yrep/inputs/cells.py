@@ -1,14 +1,18 @@
-"""The type and the values of a column of text cells."""
+"""The type and the values of a column of text cells.
+
+A column comes as pieces, each one cell or several joined by NUL. Only a batch of its cells are objects at any time.
+"""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from yrep.errors import YrepError
-from yrep.inputs.dates import parse_dates
+from yrep.inputs.dates import looks_dated, parse_dates
 from yrep.language.spelling import normal, unguarded
 
 # `None` and `-` are absent: they are levels of real factors.
@@ -16,6 +20,12 @@ _MISSING_WORDS = r". .. NA N/A N.A. #N/A #N/D #NV #NULL! <NA> NaN Nan -NaN NaT N
 MISSING = frozenset(
     spelling for word in ("", *_MISSING_WORDS.split()) for spelling in (word, word.lower(), word.upper())
 )
+
+# No cell holds it.
+NUL = "\0"
+# The csv module forgets which cells were quoted. This suffix remembers it, and strip() removes it.
+QUOTED_NA = "NA\x1f"
+_BATCH = 50
 
 _MINUS = "[-+−–]"
 _SPACES = " \u00a0\u2009\u202f'’"
@@ -28,111 +38,145 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_PLAIN = {
-    ".": str.maketrans("−–", "--", "," + _SPACES),
-    ",": str.maketrans("−–,", "--.", "." + _SPACES),
-}
+_THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
 # The patterns tell only 0 from the other digits, so a long column has few distinct cells to match.
 _ONES = bytes.maketrans(b"23456789", b"11111111")
+_TRUTH = {"true": 1.0, "false": 0.0}
 _LONG_INTEGER = re.compile(r"[-+]?\d{16,}")
 
 
+def stripped(pieces: Sequence[str]) -> Iterator[str]:
+    return chain.from_iterable(map(str.strip, batch.split(NUL)) for batch in _batches(pieces))
+
+
+def _batches(pieces: Sequence[str]) -> Iterator[str]:
+    return (NUL.join(pieces[start : start + _BATCH]) for start in range(0, len(pieces), _BATCH))
+
+
 def typed(
-    cells: Sequence[str],
+    pieces: Sequence[str],
     *,
     where: Callable[[int], str] = lambda row: "",
     file_mark: Callable[[str], str | None] = lambda mark: "." if mark == "." else None,
 ) -> NDArray[Any] | None:
-    """Stripped cells as numbers, truth values or dates; None if they are text.
+    """Numbers, truth values or dates; None if the cells are text.
 
     `where` names the place of a row. When every number fits both decimal marks, `file_mark` is given
     the mark they contain and answers with the decimal mark of the file, or None if that is unknown.
     """
-    present = cells if MISSING.isdisjoint(cells) else [cell for cell in cells if cell not in MISSING]
-    if not present:
-        return np.full(len(cells), np.nan)
-    values = _numbers(present, lambda cell: where(cells.index(cell)), file_mark)
-    if values is None and all(cell.lower() in ("true", "false") for cell in present):
-        values = np.array([cell[0] in "tT" for cell in present])
-    if values is None:
-        dated = cells if present is cells else ["" if cell in MISSING else cell for cell in cells]
-        return parse_dates(dated, where, months=False)
-    if present is cells:
-        return values
-    if values.dtype.kind == "i" and max(int(values.max()), -int(values.min())) > 2**53:
-        return None  # As floats, neighbouring identifiers would merge.
-    filled = np.full(len(cells), np.nan)
-    filled[[cell not in MISSING for cell in cells]] = values
-    return filled
+    first = next((cell for cell in stripped(pieces) if cell not in MISSING), None)
+    if first is None:
+        return np.full(sum(piece.count(NUL) + 1 for piece in pieces), np.nan)
+    if first.lower() in _TRUTH:
+        values = np.array([np.nan if c in MISSING else _TRUTH.get(c.lower(), -1) for c in stripped(pieces)])
+        return None if (values < 0).any() else values if np.isnan(values).any() else values.astype(bool)
+    if is_number(first) and (numbers := _numbers(pieces, where, file_mark)) is not None:
+        return numbers
+    if not looks_dated(first):
+        return None
+    return parse_dates(["" if cell in MISSING else cell for cell in stripped(pieces)], where, months=False)
 
 
-def labels(
-    cells: Sequence[str], quoted: Sequence[int] = (), *, quotes_text: bool = False
-) -> NDArray[np.str_]:
-    """Stripped cells as text, "" for a missing one.
-
-    `quoted` lists the rows that hold "NA" in quotes; `quotes_text` says that the file quotes its text.
-    """
-    distinct = set(cells)
-    spelling = {cell: unguarded(normal(cell)) for cell in distinct if "'" in cell or not cell.isascii()}
-    # Among codes such as ZA and EU, or beside empty cells, a bare NA may be Namibia or North America.
-    may_be_label = "" in distinct or all(len(cell) > 1 and cell.isupper() for cell in distinct)
-    if quotes_text or quoted or not may_be_label:
-        spelling["NA"] = ""
-    texts = list(map(spelling.get, cells, cells))
-    for row in quoted:
-        texts[row] = "NA"
-    return np.array(texts, np.str_)
+def labels(pieces: Sequence[str], *, quotes_text: bool = False) -> NDArray[np.str_]:
+    """The cells as text, "" for a missing one. `quotes_text` says that the file quotes its text."""
+    parts, quoted = [], []
+    for batch in _batches(pieces):
+        raw = batch.split(NUL)
+        cells = list(map(str.strip, raw))
+        if "'" in batch or not batch.isascii():
+            spelling = {cell: unguarded(normal(cell)) for cell in set(cells)}
+            cells = [spelling[cell] for cell in cells]
+        parts.append(np.array(cells, np.str_))
+        quoted.append(
+            np.array([c == QUOTED_NA for c in raw]) if QUOTED_NA in batch else np.zeros(len(raw), bool)
+        )
+    values, in_quotes = np.concatenate(parts), np.concatenate(quoted)
+    if (bare := (values == "NA") & ~in_quotes).any():
+        # Among codes such as ZA and EU, or beside empty cells, a bare NA may be Namibia or North America.
+        lengths = np.strings.str_len(values)
+        may_be_label = (lengths == 0).any() or ((lengths > 1) & np.strings.isupper(values)).all()
+        if quotes_text or in_quotes.any() or not may_be_label:
+            values[bare] = ""
+    return values
 
 
 def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
-def decimal_marks(cells: Sequence[str]) -> list[str]:
+def decimal_marks(pieces: Sequence[str]) -> list[str]:
     """The decimal marks with which every cell is a number or missing."""
-    distinct: set[str] = set()
-    for start in range(0, len(cells), 10_000):
-        joined = "\0".join(cells[start : start + 10_000])
-        distinct.update(joined.encode().translate(_ONES).decode().split("\0"))
-    distinct -= MISSING
-    return [mark for mark, pattern in _NUMBER.items() if all(map(pattern.fullmatch, distinct))]
+    return _forms(pieces)[1]
 
 
-def first_non_number(cells: Sequence[str]) -> int | None:
+def _forms(pieces: Sequence[str]) -> tuple[set[str], list[str]]:
+    """The distinct cells, with ones for their digits, and their decimal marks. It stops if there are none."""
+    seen: set[bytes] = set()
+    marks = list(_NUMBER)
+    for batch in _batches(pieces):
+        new = set(batch.encode().translate(_ONES).split(b"\0")) - seen
+        seen |= new
+        present = {form.decode().strip() for form in new} - MISSING
+        if not (marks := [mark for mark in marks if all(map(_NUMBER[mark].fullmatch, present))]):
+            break
+    return set(map(bytes.decode, seen)), marks
+
+
+def first_non_number(pieces: Sequence[str]) -> int | None:
     """The index of the first cell that keeps a column from being numeric."""
     patterns = list(_NUMBER.values())
-    for row, cell in enumerate(cells):
+    for row, cell in enumerate(stripped(pieces)):
         if cell not in MISSING:
             patterns = [pattern for pattern in patterns if pattern.fullmatch(cell)]
             if not patterns:
                 return row
-    limit = 2**63 if MISSING.isdisjoint(cells) else 2**53
-    too_long = (_LONG_INTEGER.fullmatch(cell) and abs(float(cell)) >= limit for cell in cells)
+    limit = 2**63 if MISSING.isdisjoint(stripped(pieces)) else 2**53
+    too_long = (_LONG_INTEGER.fullmatch(cell) and abs(float(cell)) >= limit for cell in stripped(pieces))
     row = next((row for row, found in enumerate(too_long) if found), -1)
-    return row if row >= 0 and typed(cells) is None else None
+    return row if row >= 0 and typed(pieces) is None else None
+
+
+def _plain(text: str, decimal: str) -> str:
+    """Numbers as Python reads them. This is many times faster than str.translate."""
+    for mark in _THOUSANDS[decimal]:
+        text = text.replace(mark, "")
+    return text.replace(",", ".").replace("−", "-").replace("–", "-")
 
 
 def _numbers(
-    cells: Sequence[str], where: Callable[[str], str], file_mark: Callable[[str], str | None]
+    pieces: Sequence[str], where: Callable[[int], str], file_mark: Callable[[str], str | None]
 ) -> NDArray[Any] | None:
-    if not is_number(cells[0]) or not (marks := decimal_marks(cells)):
+    forms, marks = _forms(pieces)
+    if not marks:
         return None
-    joined = "\0".join(cells)
-    decimal: str | None = marks[0]
-    if len(marks) == 2 and (found := re.search("[.,]", joined)):
-        decimal = file_mark(found[0])
-    if decimal is None:
-        cell = next(cell for cell in cells if "." in cell or "," in cell)
-        raise YrepError(
-            f"`{cell}` can have a decimal mark or a thousands separator, and the file does not settle which",
-            "Save the file with commas between fields, decimal points and no thousands separators.",
-            where=where(cell),
-        )
-    if (plain := joined.translate(_PLAIN[decimal])) != joined:
-        cells = plain.split("\0")
-    kind = float if any(character in plain for character in ".eEiI") else int
-    try:
-        return np.fromiter(map(kind, cells), kind, len(cells))
-    except (ValueError, OverflowError):
-        return None
+    present = set(map(str.strip, forms)) - MISSING
+    characters = "".join(present)
+    decimal = marks[0]
+    if len(marks) == 2 and re.search("[.,]", characters):
+        found = ((row, re.search("[.,]", c)) for row, c in enumerate(stripped(pieces)) if c not in MISSING)
+        row, mark = next((row, mark) for row, mark in found if mark)
+        if not (decimal := file_mark(mark[0]) or ""):
+            raise YrepError(
+                f"`{mark.string}` can have a decimal mark or a thousands separator, "
+                "and the file does not settle which",
+                "Save the file with commas between fields, decimal points and no thousands separators.",
+                where=where(row),
+            )
+    kind = float if re.search("[.eEiI]", _plain(characters, decimal)) else int
+    parts, missing = [], list[bool]()
+    for batch in _batches(pieces):
+        if forms != present:
+            cells = list(stripped([batch]))
+            missing += map(MISSING.__contains__, cells)
+            batch = NUL.join(["0" if cell in MISSING else cell for cell in cells])
+        cells = _plain(batch, decimal).split(NUL)
+        try:
+            parts.append(np.fromiter(map(kind, cells), kind, len(cells)))
+        except (ValueError, OverflowError):
+            return None
+    values = np.concatenate(parts)
+    if not any(missing):
+        return values
+    if kind is int and max(int(values.max()), -int(values.min())) > 2**53:
+        return None  # As floats, neighbouring identifiers would merge.
+    return np.where(missing, np.nan, values)

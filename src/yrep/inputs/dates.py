@@ -49,6 +49,15 @@ _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 Times = NDArray[np.datetime64]
 
 
+def looks_dated(cell: str, months: bool = False) -> bool:
+    return bool(_matched(_encoded([cell]), months))
+
+
+def _matched(layout: bytes, months: bool) -> re.Match[bytes] | None:
+    matches = (re.fullmatch(form, layout, re.IGNORECASE) for form in _FORMS + _MONTH_FORMS * months)
+    return next(filter(None, matches), None)
+
+
 def parse_dates(
     cells: Sequence[str], where: Callable[[int], str] = lambda row: "", *, months: bool = True
 ) -> Times | None:
@@ -57,12 +66,7 @@ def parse_dates(
     Dates that can be read in two ways are an error, placed by `where`. `months` also admits `Jan 2024`
     and its like, which can order records but are better left as labels.
     """
-
-    def matched(layout: bytes) -> re.Match[bytes] | None:
-        matches = (re.fullmatch(form, layout, re.IGNORECASE) for form in _FORMS + _MONTH_FORMS * months)
-        return next(filter(None, matches), None)
-
-    if not matched(_encoded([next(filter(None, cells), "")])):
+    if not looks_dated(next(filter(None, cells), ""), months):
         return None
     data = _encoded(cells)
     layouts, codes = _layouts(data)
@@ -75,7 +79,7 @@ def parse_dates(
     matches: dict[int, re.Match[bytes]] = {}
     for layout, rows in zip(layouts, labels.members(codes), strict=True):
         if layout:
-            if not (match := matched(layout)):
+            if not (match := _matched(layout, months)):
                 return None
             matches[int(rows[0])] = match
             readings[:, rows] = _readings(match, digits, starts[rows])

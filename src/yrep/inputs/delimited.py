@@ -17,17 +17,22 @@ from typing import Any
 from numpy.typing import NDArray
 
 from yrep.errors import YrepError, counted, suggestion, unreadable
-from yrep.inputs.cells import decimal_marks, is_number, labels, typed
+from yrep.inputs.cells import (
+    NUL,
+    QUOTED_NA,
+    decimal_marks,
+    first_non_number,
+    is_number,
+    labels,
+    stripped,
+    typed,
+)
 from yrep.inputs.footers import footer
 from yrep.language.spelling import normal, unguarded
 from yrep.spec.encoding import decoded
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 20_000
-# No cell holds a NUL, so it joins the cells of a column and "separates" a one-column file.
-_NUL = "\0"
-# The csv module forgets which cells were quoted. This suffix remembers it, and strip() removes it.
-_QUOTED_NA = "NA\x1f"
 _SAVE = "Save the table as CSV in UTF-8, with a header line and one line for each row."
 _PREAMBLE = re.compile(r'(?:"?sep=(.)"?[,;]*\n)?((?: *\n|#(?![,;\t|]).*\n)*)')
 
@@ -58,29 +63,31 @@ class DelimitedTable:
         return list(self._columns)
 
     def cells(self, name: str) -> list[str]:
-        return _stripped(self._joined(name))
+        return list(stripped(self._pieces(name)))
+
+    def explain(self, name: str) -> str:
+        """Why it is not a column of numbers."""
+        pieces = self._pieces(name)
+        if (row := first_non_number(pieces)) is None:
+            return " (it has leading zeros)"
+        return f" (line {self.lines[row]} has `{next(islice(stripped(pieces), row, None))}`)"
 
     def column(self, name: str) -> NDArray[Any]:
-        joined = self._joined(name)
-        cells = _stripped(joined)
+        pieces = self._pieces(name)
         values = typed(
-            cells,
+            pieces,
             where=lambda row: f"{self._file}, line {self.lines[row]}, column `{name}`",
             file_mark=self._decimal_mark,
         )
-        if values is not None:
-            return values
-        raw = joined.split(_NUL) if _QUOTED_NA in joined else []
-        quoted = [row for row, cell in enumerate(raw) if cell == _QUOTED_NA]
-        return labels(cells, quoted, quotes_text=self._quotes_text)
+        return labels(pieces, quotes_text=self._quotes_text) if values is None else values
 
-    def _joined(self, name: str) -> str:
+    def _pieces(self, name: str) -> _Pieces:
         found = self._columns.get(name)
         if not found:
             raise YrepError(f"no column `{name}`", suggestion(name, self.names, "Columns"), where=self._file)
         if len(found) > 1:
             raise YrepError(f"{len(found)} columns are named `{name}`", "Rename them.", where=self._file)
-        return _NUL.join(found[0])
+        return found[0]
 
     def _decimal_mark(self, seen: str) -> str | None:
         """Settle 1,340 or 1.340 from the other columns. Semicolons suggest a decimal comma."""
@@ -94,14 +101,14 @@ class DelimitedTable:
     def _uses(self, mark: str) -> bool:
         """Whether some column can only be read with this decimal mark."""
         if mark not in self._marks:
-            texts = (text for text in map(_NUL.join, chain(*self._columns.values())) if mark in text)
-            self._marks[mark] = any(decimal_marks(_stripped(text)) == [mark] for text in texts)
+            marked = (each for each in chain(*self._columns.values()) if any(mark in piece for piece in each))
+            self._marks[mark] = any(decimal_marks(pieces) == [mark] for pieces in marked)
         return self._marks[mark]
 
 
 def read_delimited(path: Path) -> DelimitedTable:
     file = str(path)
-    text = re.sub(r'"NA"(?<!""NA")(?!")', f'"{_QUOTED_NA}"', _decode(path))
+    text = re.sub(r'"NA"(?<!""NA")(?!")', f'"{QUOTED_NA}"', _decode(path))
     _, declared, comments, text = _PREAMBLE.split(text, maxsplit=1)
     first_line = bool(declared) + comments.count("\n") + 1
     sample = text[: text.rfind("\n", 0, _SAMPLE) + 1 or _SAMPLE]
@@ -142,6 +149,7 @@ def _decode(path: Path) -> str:
 
 
 def _separator(sample: str) -> str:
+    """NUL for a file of one column."""
     if re.match(r'"[^"\n]*"(?: +"|\n"[^"\n]*" +[^ \n,;\t|])', sample):
         return " "  # R's write.table, whatever its cells contain.
     # Loading clevercsv takes as long as a small check, and with one candidate there is nothing to detect.
@@ -155,14 +163,14 @@ def _separator(sample: str) -> str:
     if dialect and dialect.delimiter:
         # One column of decimal commas needs no quotes, as the file has no separator.
         alone = re.fullmatch(r"[^,;\t|\n]*\n(?:[^,\n]*(?:\d,\d[^,\n]*)?\n)+", sample)
-        numeric = alone and decimal_marks(_stripped(sample.replace("\n", _NUL))[1:])
-        return _NUL if numeric else str(dialect.delimiter)
+        numeric = alone and decimal_marks(sample.split("\n")[1:])
+        return NUL if numeric else str(dialect.delimiter)
     # Spaces also occur inside labels and times, so they separate only if that yields numbers.
     header, *rows = [line.split() for line in sample.split("\n") if line.strip()] or [[]]
     numeric_rows = sum(len(row) > 1 and any(map(is_number, row)) for row in rows)
     numbered = all(row[:-1] == [str(number)] for number, row in enumerate(rows, 1))
     numbered = numbered and bool(decimal_marks([row[-1] for row in rows]))
-    return " " if 2 * numeric_rows > len(rows) and (len(header) > 1 or numbered) else _NUL
+    return " " if 2 * numeric_rows > len(rows) and (len(header) > 1 or numbered) else NUL
 
 
 def _blocks(text: str, separator: str, first_line: int, file: str) -> Iterator[_Block]:
@@ -260,11 +268,11 @@ def _collect(blocks: Iterable[_Block], header: list[str], file: str) -> tuple[Se
             starts, rows = _records(zip(starts, rows, strict=True), header, file)
         lines.extend(starts)
         for pieces, cells in zip(columns, zip(*rows, strict=True), strict=False):
-            pieces.append(_NUL.join(cells))
+            pieces.append(NUL.join(cells))
     if not lines:
         raise YrepError("has a header but no data rows", "Export the table again.", where=file)
-    last = [pieces[-1].rpartition(_NUL)[2].strip() for pieces in columns]
-    if width > 1 and (found := footer(last, lambda at: _stripped(_NUL.join(columns[at]))[:-1])):
+    last = [pieces[-1].rpartition(NUL)[2].strip() for pieces in columns]
+    if width > 1 and (found := footer(last, lambda at: list(stripped(columns[at]))[:-1])):
         remedy = "Delete it or, if it is data, give it another label."
         raise YrepError(f"the last row is {found}", remedy, where=f"{file}, line {lines[-1]}")
     return lines, columns
@@ -304,16 +312,12 @@ def _named(header: list[str], columns: list[_Pieces]) -> Iterator[tuple[str, _Pi
     for index, (name, pieces) in enumerate(zip(header, columns, strict=True)):
         if name:
             yield unguarded(normal(name)), pieces
-        elif (joined := _NUL.join(pieces)).replace(_NUL, "").strip():
-            counters = (range(first, first + joined.count(_NUL) + 1) for first in (1, 0))
-            if index or all(joined != _NUL.join(map(str, counter)) for counter in counters):
+        elif (joined := NUL.join(pieces)).replace(NUL, "").strip():
+            counters = (range(first, first + joined.count(NUL) + 1) for first in (1, 0))
+            if index or all(joined != NUL.join(map(str, counter)) for counter in counters):
                 yield f"column_{index + 1}" if index else "rownames", pieces
 
 
 def _span(row: list[str]) -> int:
     """The number of cells up to the last that is not empty."""
     return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell.strip()), 0)
-
-
-def _stripped(joined: str) -> list[str]:
-    return list(map(str.strip, joined.split(_NUL)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from yrep.engine.heap import release_freed_memory
 from yrep.errors import YrepError, counted, listing
 from yrep.inputs.agreement import disagreements
 from yrep.inputs.columns import Columns
@@ -78,6 +79,8 @@ def paired_outcomes(
     for i, table in enumerate(tables):
         # A table that defines the records has nothing to be joined to by id.
         _join(table, sets, () if found[0].axes else spec.id, first=i == 0)
+    if tables:
+        release_freed_memory()
     if len(found) > 1 and columns[0].get(THE_OUTCOME):
         raise YrepError(
             "one array of data is given for several outcomes", "Give a mapping of names to arrays."

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from yrep.errors import YrepError, located, unreadable
-from yrep.inputs.cells import MISSING, first_non_number
+from yrep.inputs.cells import MISSING
 from yrep.inputs.decoding import decode
 from yrep.inputs.fit import NETCDF_SIGNATURES, open_fit
 from yrep.inputs.variables import Variable
@@ -107,16 +107,10 @@ def _delimited(path: Path) -> Table:
     from yrep.inputs.delimited import read_delimited
 
     text = read_delimited(path)
-
-    def explain(name: str) -> str:
-        cells = text.cells(name)
-        row = first_non_number(cells)
-        return " (it has leading zeros)" if row is None else f" (line {text.lines[row]} has `{cells[row]}`)"
-
     readers = {name: partial(text.column, name) for name in text.names}
     table = _rectangular(str(path), len(text.lines), readers, lines=text.lines)
     for name, column in table.columns.items():
-        column.explain = partial(explain, name)
+        column.explain = partial(text.explain, name)
     return table
 
 
@@ -146,7 +140,13 @@ def _parquet(path: Path) -> Table:
         return decode(column.to_numpy(), {})
 
     readers = {name: partial(read, name) for name in file.schema_arrow.names}
-    return _rectangular(str(path), file.metadata.num_rows, readers)
+    table = _rectangular(str(path), file.metadata.num_rows, readers)
+    for each in file.schema_arrow:
+        # Any other dictionary may only be a way to store text.
+        if pyarrow.types.is_dictionary(each.type) and each.type.ordered:
+            levels = file.read([each.name]).column(0).combine_chunks().dictionary
+            table.columns[each.name].factor_levels = tuple(map(str, levels.to_pylist()))
+    return table
 
 
 def _json(path: Path) -> Table:
@@ -243,6 +243,9 @@ def _from_series(name: str, column: Any) -> Array:
 def _from_memory(source: Any) -> Table:
     if hasattr(source, "data_vars"):
         return _arrays("data", {name: source[name] for name in source.variables})
+    if not hasattr(source, "__len__"):
+        remedy = "Give a path, a data frame, a mapping of columns, or an array of the observed values."
+        raise YrepError(f"this {type(source).__name__} is not a table", remedy)
     if not hasattr(source, "columns"):
         content = source if isinstance(source, Mapping) else {THE_OUTCOME: source}
         return replace(

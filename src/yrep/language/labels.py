@@ -8,6 +8,7 @@ import numpy as np
 from yrep.language.arrays import Array, Ints, Mask
 
 MISSING_LABEL = "(missing)"
+_MANY, _AT_ONCE = 1000, 65_536
 
 
 def is_missing(values: Array) -> Mask:
@@ -24,19 +25,52 @@ def as_text(values: Array) -> Array:
         text = np.datetime_as_string(values, unit="D" if whole_days else "auto")
     elif kind == "f":
         whole = (values == np.round(values)) & (np.abs(values) < 2**53)
-        text = np.where(whole, np.where(whole, values, 0).astype(np.int64).astype(str), values.astype(str))
+        text = np.where(whole, values, 0).astype(np.int64).astype(str)
+        text = text if whole.all() else np.where(whole, text, values.astype(str))
     else:
         text = values.astype(str)
-    return np.where(is_missing(values), MISSING_LABEL, text)
+    missing = is_missing(values)
+    text = np.where(missing, MISSING_LABEL, text) if missing.any() else np.asarray(text)
+    # NumPy leaves room for the longest number that the type could hold.
+    return text.astype(f"U{np.strings.str_len(text).max(initial=1)}", copy=False)
+
+
+def compact(*arrays: Array) -> tuple[Array, ...]:
+    """Stand-ins that compare and sort alike. Long columns of Latin text take a quarter of the room as bytes."""
+    if not all(each.dtype.kind == "U" and each.size > _MANY for each in arrays):
+        return arrays
+    points = [np.ascontiguousarray(each).view(np.uint32) for each in arrays]
+    if any(each.max() > 255 for each in points):
+        return arrays
+    pairs = zip(points, arrays, strict=True)
+    return tuple(each.astype(np.uint8).view(f"S{text.itemsize // 4}") for each, text in pairs)
 
 
 def factorize(values: Array, *, sort: bool = True) -> tuple[Array, Ints]:
     """The distinct values, sorted or as first met, and the position of each value among them."""
-    if sort:
+    values = np.asarray(values)
+    if values.dtype.kind in "SU" and values.ndim == 1:
+        first, codes = _text_codes(*compact(values))
+        levels = values[first]
+    elif sort:
         return np.unique(values, return_inverse=True)
-    levels, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    else:
+        levels, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    if sort:
+        return levels, codes
     order = np.argsort(first)
     return levels[order], np.argsort(order)[codes]
+
+
+def _text_codes(text: Array) -> tuple[Ints, Ints]:
+    """The index and the inverse of np.unique, which would hold three more copies of the text."""
+    order, is_new = np.argsort(text, kind="stable"), np.ones(len(text), bool)
+    for start in range(0, len(text), _AT_ONCE):
+        some = text[order[start : start + _AT_ONCE + 1]]
+        is_new[start + 1 : start + _AT_ONCE + 1] = some[1:] != some[:-1]
+    codes = np.empty(len(text), np.intp)
+    codes[order] = np.cumsum(is_new) - 1
+    return order[is_new], codes
 
 
 def members(codes: Ints) -> list[Ints]:
@@ -108,7 +142,7 @@ def find(wanted: Array, among: Array) -> Ints:
     """The position of each wanted label, or -1."""
     if not among.size:
         return np.full(wanted.shape, -1)
-    wanted, among = comparable(wanted, among)
+    wanted, among = compact(*comparable(wanted, among))
     order = np.argsort(among, kind="stable")
     found = order[np.minimum(np.searchsorted(among[order], wanted), len(among) - 1)]
     return np.where(among[found] == wanted, found, -1)

@@ -90,7 +90,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def _read(folder: Path, record: dict[str, Any], shelf: Shelf) -> Result:
     tables = {
-        name: Table.from_csv((folder / f"{name}.csv").read_bytes().decode(errors="surrogateescape"))
+        name: Table.from_csv((folder / f"{name}.csv").read_bytes())
         for name in TABLES
         if f"{name}.csv" in record["files"]
     }

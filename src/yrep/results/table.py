@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from yrep.errors import YrepError
 from yrep.language.spelling import as_markdown, guarded, unguarded
 
 FORMAT_VERSION = 1
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE, _ROWS_READ = 8192, 512
 _MOST_REMEMBERED = 250_000
 _SHOWN_ROWS, _END_ROWS = 60, 10
 
@@ -67,17 +68,21 @@ class Table(Sequence[Mapping[str, Any]]):
         return cells
 
     def take(self, rows: Sequence[int]) -> "Table":
-        return Table.of_columns(
-            {
-                name: cells[np.asarray(rows, np.intp)] if _is_array(cells) else [cells[i] for i in rows]
-                for name, cells in self._cells.items()
-            }
-        )
+        at = np.asarray(rows, np.intp)
+        taken = Table(())
+        taken._cells = {
+            name: cells[at] if _is_array(cells) else list(map(cells.__getitem__, rows))
+            for name, cells in self._cells.items()
+        }
+        return taken
 
     def __len__(self) -> int:
         return len(next(iter(self._cells.values()), ()))
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            remedy = f"Write .column({index!r}), or .to_pandas()[{index!r}]."
+            raise YrepError("a table is a list of rows, which have no names", remedy)
         at = range(len(self))[index]
         if isinstance(at, range):
             return list(self._rows([_listed(cells[index]) for cells in self._cells.values()]))
@@ -164,15 +169,19 @@ class Table(Sequence[Mapping[str, Any]]):
             )
 
     @classmethod
-    def from_csv(cls, text: str) -> "Table":
+    def from_csv(cls, content: bytes) -> "Table":
         """What `to_csv` wrote of a table of results. Raises ValueError for anything else."""
-        rows = csv.reader(io.StringIO(text, newline=""))
+        # StringIO would hold four bytes for each character.
+        rows = csv.reader(io.TextIOWrapper(io.BytesIO(content), "utf-8", "surrogateescape", newline=""))
         (header,) = islice(rows, 1)
-        table = cls(header)
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            for (name, cells), texts in zip(table._cells.items(), zip(*some, strict=True), strict=True):
-                cells += _converted(texts, unguarded if name in _TEXT else _number)
-        return table
+        parts = [cls(header)]
+        while some := list(islice(rows, _ROWS_READ)):
+            parts.append(cls(()))
+            parts[-1]._cells = {
+                name: _converted(texts, unguarded) if name in _TEXT else _numbers(texts)
+                for name, texts in zip(header, zip(*some, strict=True), strict=True)
+            }
+        return cls.stacked(parts[1:] or parts)
 
     def _used(self) -> list[str]:
         return [name for name in self.columns if any(cell not in (None, "") for cell in self.column(name))]
@@ -236,6 +245,15 @@ def _quoted(separator: str, label: str) -> str:
     if separator in text or '"' in text or "\n" in text or "\r" in text:
         return '"' + text.replace('"', '""') + '"'
     return text
+
+
+def _numbers(cells: Sequence[str]) -> Any:
+    """An array if none is empty or whole, since a whole number keeps the type that it was written in."""
+    if "." in cells[0] and all(cells):
+        values = np.fromiter(map(float, cells), float, len(cells))
+        if (values > np.floor(values)).all():
+            return values
+    return _converted(cells, _number)
 
 
 def _number(cell: str) -> float | None:
