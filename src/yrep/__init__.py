@@ -87,7 +87,10 @@ def __getattr__(name: str) -> Any:
         return import_module("yrep.figures")
     if name not in _MODULES:
         raise AttributeError(f"module 'yrep' has no attribute {name!r}")
-    return getattr(import_module(f"yrep.{_MODULES[name]}"), name)
+    found = getattr(import_module(f"yrep.{_MODULES[name]}"), name)
+    if not isinstance(found, type):
+        found = import_module("yrep.commands.calling").checked(found)
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

@@ -55,6 +55,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def naming(noun: str, labels: Iterable[object], most: int = 4) -> str:
+    """As in "record 2" and "2 records (2, 5)": a label alone could be read as a count."""
+    shown = list(labels)
+    return (
+        f"{noun} {shown[0]}" if len(shown) == 1 else f"{counted(len(shown), noun)} ({listing(shown, most)})"
+    )
+
+
 def suggestion(name: str, known: Iterable[str], heading: str, most: int = 12) -> str:
     """Name the known word nearest to a wrong one, then the known words."""
     from difflib import get_close_matches

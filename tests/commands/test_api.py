@@ -1,10 +1,12 @@
+import pickle
+
 import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
 
 import yrep
-from fits import SAMPLES, close, fit_of, save
+from fits import SAMPLES, close, fit_of, refused, save
 
 
 @pytest.mark.parametrize("name", ["newcomb", "eight_schools", "doctor_visits", "grunfeld"])
@@ -84,3 +86,53 @@ def test_init_on_a_fit_without_replicates():
 
 def test_a_result_can_be_drawn_without_a_folder():
     assert yrep.figures.density(yrep.posterior(SAMPLES / "newcomb.nc")).axes
+
+
+NEWCOMB = SAMPLES / "newcomb.nc"
+
+
+def test_lambdas_in_a_list_need_names():
+    with refused("two statistics are called `<lambda>`"):
+        yrep.posterior(NEWCOMB, statistics=[lambda y: y.min(), lambda y: y.max()])
+    assert len(yrep.posterior(NEWCOMB, statistics=[np.min, np.min], n_rep=10).pvalues) == 1
+
+
+@pytest.mark.parametrize(("given", "expected"), [({}, 50), ({"n_rep": 1000}, 1000)])
+def test_only_a_given_n_rep_overrides_the_specs(given, expected):
+    spec = {"model": "y ~ normal(0, 1)", "n_rep": 50}
+    assert yrep.prior_predictive(spec, 5, **given)["samples"].shape == (expected, 5)
+    assert yrep.prior_predictive_check(spec, [0.5, 1], **given)["n_rep"] == expected
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: yrep.compare(fit, fit), r"yrep.loo\(fit\)"),
+        (lambda fit: yrep.compare({"a": fit, "b": fit}), r"yrep.loo\(fit\)"),
+        (lambda fit: yrep.report(fit, out="report.html"), "`results` takes a Result"),
+        (lambda fit: yrep.convert(fit, out="fit.nc"), "`files` takes"),
+        (lambda fit: yrep.heldout(folds=[[0], [1]]), "out="),
+        (lambda fit: yrep.prior_predictive(np.sin, 5), "model as text"),
+        (lambda fit: yrep.posterior(fit, jobs="2"), "`jobs` takes a whole number, not '2'"),
+        (lambda fit: yrep.posterior(fit).pvalues["p_value"], "to_pandas"),
+        (lambda fit: yrep.posterior(fit, data=5), "not a table"),
+        (lambda fit: yrep.posterior([fit, fit]), r"posterior\(\*fits\)"),
+        (lambda fit: yrep.posterior(fit, {"statistics": ["mean"]}), "`spec=`"),
+        (lambda fit: yrep.posterior(fit, "checks.yaml"), "--spec"),
+        (lambda fit: yrep.posterior(fit, np.ones(2)), "`data=`"),
+        (lambda fit: yrep.posterior(fit, "sd"), "--stat 'sd'"),
+        (lambda fit: yrep.posterior(SAMPLES / "tea.csv"), "--data"),
+    ],
+)
+def test_misplaced_arguments_are_told_their_place(call, message):
+    with refused(message):
+        call(fit_of([1, 2], [[3, 4]]))
+
+
+def test_numpy_scalars_pass_for_their_types():
+    result = yrep.posterior(NEWCOMB, jobs=np.int64(1), pointwise=np.False_, max_memory=4e9, out=None, n_rep=9)
+    assert result["n_rep"] == 9
+
+
+def test_public_functions_can_be_pickled():
+    assert pickle.loads(pickle.dumps(yrep.loo)) is yrep.loo

@@ -171,7 +171,7 @@ def test_a_constant_log_likelihood_is_its_own_score():
     fit["log_likelihood"]["y"][..., 4] = -2.5
     result = yrep.loo(fit)
     close(column(result, "log")[4], -2.5)
-    assert "same in every draw for 1 record (4)" in total(result)["note"]
+    assert "same in every draw for record 4" in total(result)["note"]
     assert "Pareto" not in total(result)["note"]
 
 
@@ -439,3 +439,54 @@ def test_inspect_says_what_loo_and_heldout_lack():
     assert checks["loo"]["ready"] and "unit" in checks["heldout"]["needs"][1]
     fit["predictions"] = fit["posterior_predictive"].isel(obs=slice(3))
     assert yrep.inspect(fit)["checks"]["heldout"]["forecasts"][0].startswith("predictions/y")
+
+
+def test_compare_names_a_mapping_by_its_keys_and_carries_only_cautions():
+    fit = normal_fit(n_draws=400)
+    worse = fit | {"log_likelihood": fit["log_likelihood"] - 1}
+    rows = yrep.compare({"worse": yrep.loo(worse), "better": yrep.loo(fit)}).compare
+    assert [row["fit"] for row in rows] == ["better", "worse"]
+    close(rows[1]["diff"], -len(Y))
+    assert not any("p_loo" in row["note"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("y", "stored", "is_doubted"),
+    [
+        (Y, np.negative, True),
+        (Y, lambda values: -2 * values, True),
+        (Y, np.exp, True),
+        (np.round(Y), np.exp, True),
+        (Y, lambda values: values, False),
+        # As in other units, where true densities are above 1.
+        *((Y, lambda values, shift=shift: values + shift, False) for shift in (1.5, 1.9, 7)),
+    ],
+)
+def test_what_is_no_log_likelihood_is_noted(y, stored, is_doubted):
+    fit = normal_fit(y, 400)
+    fit["log_likelihood"] = stored(fit["log_likelihood"])
+    assert ("may be negated" in total(yrep.loo(fit))["note"]) == is_doubted
+
+
+def test_a_density_with_a_pole_is_not_taken_for_negated():
+    rng = np.random.default_rng(0)
+    y = rng.gamma(0.2, 1, 100)
+    rate = rng.gamma(0.2 * len(y), 1 / y.sum(), (400, 1))
+    values = stats.gamma.logpdf(y, 0.2, scale=1 / rate)
+    assert values.mean() > 0 and stats.skew(values.mean(axis=0)) > 0
+    fit = normal_fit(y, 400) | {"log_likelihood": xr.Dataset({"y": drawn(values, "obs")})}
+    assert "may be negated" not in total(yrep.loo(fit))["note"]
+
+
+def test_a_verified_model_confirms_the_order_of_a_file():
+    x, slopes = np.linspace(-1, 1, len(Y)), np.linspace(0.9, 1.1, 100)
+    fit = normal_fit(without=["posterior_predictive"]) | {
+        "posterior": xr.Dataset({"b": drawn(slopes)}),
+        "log_likelihood": xr.Dataset({"y": drawn(stats.norm.logpdf(Y, slopes[:, None] * x), "obs")}),
+    }
+    spec = {"model": "y ~ normal(b * x, 1)"}
+    assert "order" not in total(yrep.loo(fit, data={"x": x}, spec=spec))["note"]
+    assert "order" not in yrep.posterior(fit, data={"x": x}, spec=spec).pvalues[0]["note"]
+    assert "no column confirms" in total(yrep.loo(fit, data={"x": x}, spec=spec | {"verify": False}))["note"]
+    with refused("no column confirms"):
+        yrep.posterior(fit, data={"x": x[::-1]}, spec=spec)

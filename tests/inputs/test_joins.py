@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import yrep
 from fits import check, fit_of, refused, sides, written
 
 FIT = fit_of([1, 2, 4], [[8, 16, 32]], coords={"obs": ["a", "b", "c"]})
@@ -174,3 +175,37 @@ def test_frames_of_other_kinds():
     assert sides(fit, 'sum(y, where=g == "u")', {"g": np.ma.array(["u", "u"], mask=[1, 0])})[0] == 2
     with refused("2 columns are named `x`"):
         sides(fit, "sum(y * x)", frame.rename(columns={"h": "x"}))
+
+
+@pytest.mark.parametrize(
+    ("columns", "statistic", "is_noted"),
+    [
+        (["x", "g"], "sum(y * x)", True),
+        (["x", "g"], "sum(y)", False),
+        (["x", "g", "y"], "sum(y * x)", False),
+        (["x", "g", "obs"], "sum(y * x)", False),
+        (["label", "x", "g"], "sum(y * x)", False),
+    ],
+)
+def test_an_order_that_nothing_confirms_is_noted_where_it_matters(write, columns, statistic, is_noted):
+    path = write(FRAME.assign(label=FRAME["obs"])[columns])
+    (row,) = yrep.posterior(FIT, data=path, statistics=[statistic]).pvalues
+    assert ("no column confirms" in row["note"]) == is_noted
+
+
+@pytest.mark.parametrize("prefix", ["p", "é", "患"])
+def test_many_text_ids_in_another_order(tmp_path, prefix):
+    n = 70_000 if prefix == "p" else 6000
+    ids, order = np.strings.add(prefix, np.arange(n).astype(str)), np.random.default_rng(0).permutation(n)
+    frame = pd.DataFrame({"obs": ids, "x": np.arange(n) + 0.5}).iloc[order]
+    frame.to_csv(tmp_path / "d.csv", sep=";", decimal=",", index=False)
+    fit = fit_of(np.arange(n), [np.ones(n)], coords={"obs": ids})
+    assert sides(fit, "max(abs(x - y))", tmp_path / "d.csv", id="obs")[0] == 0.5
+
+
+def test_parquet_keeps_the_order_of_a_factor(tmp_path):
+    grades = pd.Categorical(["high", "low", "medium"], ["low", "medium", "high"], ordered=True)
+    pd.DataFrame({"y": grades}).to_parquet(tmp_path / "d.parquet")
+    spec = {"model": "y ~ categorical([0.6, 0.3, 0.1])"}
+    (row,) = yrep.fixed(data=tmp_path / "d.parquet", spec=spec, statistics=['mean(y == "low")']).pvalues
+    assert row["rep_mean"] == pytest.approx(0.6)

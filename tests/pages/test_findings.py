@@ -200,7 +200,7 @@ def test_the_tail_of_t_errs_on_the_high_side():
 def test_cautions_name_high_pareto_k_and_overflow(rng):
     result = yrep.loo(SAMPLES / "newcomb.nc")
     (high,) = [row["id"] for row in result.pointwise if row["pareto_k"] > 0.7]
-    assert f"Pareto k is above 0.7 for 1 record ({high})" in leads(result, "cautions")[-1]
+    assert f"Pareto k is above 0.7 for record {high}" in leads(result, "cautions")[-1]
     replicates = rng.normal(size=(50, 3))
     replicates[:7, 0] = np.inf
     result = yrep.posterior(fit_of([0.5, 1, 2], replicates), statistics=["max", "min"])

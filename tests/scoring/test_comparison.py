@@ -106,13 +106,13 @@ def changed(values, value, at=3):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        ({"id": changed(IDS, "new")}, r"only a has 1 record \(r3\), and only b has 1 record \(new\)"),
-        ({"order": range(N - 1)}, r"only a has 1 record \(r11\)"),
+        ({"id": changed(IDS, "new")}, r"only a has record r3, and only b has record new"),
+        ({"order": range(N - 1)}, r"only a has record r11"),
         ({"id": list(map(str, range(N)))}, "different records"),
-        ({"observed": changed(Y, Y[3] * (1 + 1e-6))}, r"values differ for 1 record \(r3\)"),
+        ({"observed": changed(Y, Y[3] * (1 + 1e-6))}, r"values differ for record r3"),
         ({"observed": Y[::-1]}, "another order"),
         ({"observed": np.log(Y)}, "scale"),
-        ({"log": changed(B, None)}, r"b has no log score for 1 record \(r3\)"),
+        ({"log": changed(B, None)}, r"b has no log score for record r3"),
         ({"unit": GROUPS}, "group the records differently"),
         ({"fold": GROUPS}, "the fold differs"),
         ({"scoring": {"unit": "group"}}, "observation in a, and group in b"),
@@ -163,7 +163,7 @@ def test_cautions_are_carried():
         scored("b", B, observed=None, reference="a fit of one draw, a plug-in"),
     )
     best, worse = result.compare.column("note")
-    assert "Pareto k is above 0.7 for 1 record (r3)" in best and "plug-in" not in best
+    assert "Pareto k is above 0.7 for record r3" in best and "plug-in" not in best
     assert all(text in worse for text in ("the best, a, has a high Pareto k", "plug-in", "b has no observed"))
     assert "crps" in result.fits[0].notes[0]
 

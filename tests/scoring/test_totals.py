@@ -47,5 +47,5 @@ def test_rows_and_their_notes():
         "higher",
     ]
     close(row["se"], 2)
-    for words in ("mine", "above 0.7 for 1 record (b)", "1 missing", "only 2 units", "nothing of dependence"):
+    for words in ("mine", "above 0.7 for record b", "1 missing", "only 2 units", "nothing of dependence"):
         assert words in row["note"]

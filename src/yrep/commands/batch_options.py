@@ -10,6 +10,7 @@ from typing import Any
 from yrep.commands.command import Command, Options
 from yrep.engine.resources import PROCESS_BYTES, Resources, using
 from yrep.errors import YrepError
+from yrep.inputs.fit import refuse_misplaced
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _LEAST_MEMORY = 2 * PROCESS_BYTES
@@ -20,6 +21,8 @@ def validate(command: Command, fits: Sequence[Any], options: Options) -> None:
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     if not fits:
         raise YrepError("no fit is given", "Give the path of a NetCDF file.")
+    for source in () if command.combine else fits:
+        refuse_misplaced(source)
     if (level := options.get("fail_below")) is not None and not 0 < level <= 1:
         raise YrepError(f"--fail-below is {level:g}", "Give a probability above 0, such as 0.01.")
     if (jobs := options.get("jobs")) is not None and jobs < 1:

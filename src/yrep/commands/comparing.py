@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from yrep.errors import YrepError, counted
 from yrep.results.folder import RUN_FILE
@@ -21,24 +22,32 @@ _PLUG_IN = "a plug-in forecast, which ignores the uncertainty of the estimates"
 
 
 def compare(
-    *results: Source,
+    *results: Source | Mapping[Any, Source],
     names: Sequence[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     command: Sequence[str] | None = None,
 ) -> Result:
     """Compare the results of `loo` or `heldout`, each a folder or a `Result`. `names` has one for each fit.
 
-    The table is `.compare`, and `.pointwise` has each record's score minus that of the best model.
+    A mapping names its results by its keys. The table is `.compare`, and `.pointwise` has each record's score
+    minus that of the best model.
     """
-    fits = [fit for source in results for fit in _scored_fits(source)]
+    sources: list[tuple[str, Source]] = []
+    for each in results:
+        if isinstance(each, Result | str | os.PathLike):
+            sources.append(("", each))
+        else:
+            sources += [(str(key), source) for key, source in each.items()]
+    fits = [fit for name, source in sources for fit in _scored_fits(source, name)]
     if len(fits) < 2:
         raise YrepError(f"a comparison needs two models, and this has {len(fits)}", _SCORE)
-    if names is not None and len(names) != len(fits):
+    names = [fit.fit for fit in fits] if names is None else [names] if isinstance(names, str) else list(names)
+    if len(names) != len(fits):
         raise YrepError(
             f"there are {len(fits)} fits and {counted(len(names), 'name')}", "Give one name for each."
         )
     seen = Counter[str]()
-    for i, name in enumerate(names or [fit.fit for fit in fits]):
+    for i, name in enumerate(map(str, names)):
         seen[name] += 1
         fits[i] = replace(fits[i], fit=name if seen[name] == 1 else f"{name} ({seen[name]})")
     comparison = Comparison([_candidate(fit) for fit in fits])
@@ -61,14 +70,14 @@ def compare(
     if out is not None:
         from yrep.results.saving import saved
 
-        folders = [Path(each) for each in results if not isinstance(each, Result)]
+        folders = [Path(each) for _, each in sources if not isinstance(each, Result)]
         inputs = [folder / name for folder in folders for name in (RUN_FILE, "pointwise.csv")]
         with saved(Path(out), inputs, "compare") as writer:
             writer.write(result, Spec(), command)
     return result
 
 
-def _scored_fits(source: Source) -> Iterator[FitResult]:
+def _scored_fits(source: Source, name: str) -> Iterator[FitResult]:
     """Each under the name that compare.csv gives it."""
     folder = "" if isinstance(source, Result) else os.fspath(source)
     if folder and Path(folder).is_file():
@@ -77,9 +86,9 @@ def _scored_fits(source: Source) -> Iterator[FitResult]:
     fits = [fit for fit in result.fits if "scoring" in fit.account and "scores" in fit.tables]
     if not fits:
         raise YrepError(f"these results of `{result.check}` have no scores", _SCORE, where=folder)
+    name, several = name or folder, len(fits) + len(result.failures) > 1
     for fit in fits:
-        several = len(fits) + len(result.failures) > 1
-        yield replace(fit, fit=f"{folder}:{fit.fit}" if folder and several else folder or fit.fit)
+        yield replace(fit, fit=f"{name}:{fit.fit}" if name and several else name or fit.fit)
 
 
 def _candidate(fit: FitResult) -> Candidate:

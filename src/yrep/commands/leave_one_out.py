@@ -30,8 +30,8 @@ class LooOptions(Options, total=False):
 def loo(*fits: Any, **options: Unpack[LooOptions]) -> Result:
     """Score each record of each fit, a path or an ArviZ object, as if the fit had not seen it.
 
-    The tables are `.scores`, `.pointwise` and, where there are replicates, `.calibration`. Each fit's
-    `account["loo"]` has p_loo and the other diagnostics. With `pointwise=False` and no `out`, the replicates
+    The tables are `.scores`, `.pointwise` and, where there are replicates, `.calibration`. The log score's
+    `note` has p_loo, and run.json the other diagnostics. With `pointwise=False` and no `out`, the replicates
     are not read, and only the scores are filled in.
     """
     if given := [name for name in _NOT_TAKEN if options.get(name)]:

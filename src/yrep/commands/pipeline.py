@@ -44,7 +44,8 @@ def run_plan(
     n_rep = len(reference.supply.chains)
     if settings.fail_below is not None:
         comparison.check_gate(plan, n_rep, settings.fail_below)
-    notes = [*reference.notes, *notes, *(convergence.notes if convergence else [])]
+    doubts = dict.fromkeys(note for scope in reference.scopes for note in scope.columns.doubts())
+    notes = [*reference.notes, *notes, *doubts, *(convergence.notes if convergence else [])]
     examples: Sequence[Any] = []
     by_record = None
     if settings.pointwise and check not in ("heldout", "loo"):

@@ -14,8 +14,16 @@ from yrep.errors import YrepError
 from yrep.inputs.finding import POSTERIOR, PRIOR, Stage
 from yrep.inputs.fit import open_fit
 from yrep.inputs.tables import Table
+from yrep.references.supply import DEFAULT_N_REP
 from yrep.results.result import FitResult, Result
 from yrep.spec.spec import Spec, SpecLike
+
+
+class _Usual(int):
+    """The number of simulations without a fit. As a default it yields to the spec, unlike that number given."""
+
+
+_N_REP = _Usual(DEFAULT_N_REP)
 
 
 class PriorOptions(Options, total=False):
@@ -74,14 +82,14 @@ def posterior_predictive_check(
 
 
 def prior_predictive(
-    model: SpecLike, size: int, *, n_rep: int = 1000, statistics: Statistics = None, seed: int = 0
+    model: SpecLike, size: int, *, n_rep: int = _N_REP, statistics: Statistics = None, seed: int = 0
 ) -> Result:
     """Simulate `n_rep` data sets of `size` records from a model: its text, or a spec.
 
     The result's `samples` is an array of (n_rep, size); with several outcomes, a dictionary of such arrays.
     """
     options = PriorOptions(
-        spec=model_spec(model), size=size, n_rep=n_rep, statistics=statistics, seed=seed or None
+        spec=model_spec(model), size=size, n_rep=_given(n_rep), statistics=statistics, seed=seed or None
     )
     result = run(_PRIOR, [None], options, keep_all=True)
     samples = {each.variable: each.replicates for each in result.fits[0].examples}
@@ -89,10 +97,16 @@ def prior_predictive(
 
 
 def prior_predictive_check(
-    model: SpecLike, data: Any, *, statistics: Statistics = None, n_rep: int = 1000, seed: int = 0
+    model: SpecLike, data: Any, *, statistics: Statistics = None, n_rep: int = _N_REP, seed: int = 0
 ) -> Result:
     """Compare statistics of the data with those of data sets simulated from a model: its text, or a spec."""
-    return prior(spec=model_spec(model), data=data, statistics=statistics, n_rep=n_rep, seed=seed or None)
+    return prior(
+        spec=model_spec(model), data=data, statistics=statistics, n_rep=_given(n_rep), seed=seed or None
+    )
+
+
+def _given(n_rep: int) -> int | None:
+    return None if n_rep is _N_REP else n_rep
 
 
 def _checked(

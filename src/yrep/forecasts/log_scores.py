@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from yrep.checks.replication import Tap
-from yrep.errors import listing
+from yrep.errors import listing, naming
 from yrep.forecasts import stored
 from yrep.forecasts.densities import has_density
 from yrep.forecasts.mean_density import MeanDensity
@@ -76,25 +76,25 @@ def log_scores(
             return f"no draw equals the outcome of {listing(withheld.ids[never])}, and {NO_DENSITY}", {}
         notes["pointwise"] += [
             "from the share of the draws that equal each outcome",
-            *_shaky(counts, withheld.ids),
+            *_shaky(counts, "record", withheld.ids),
         ]
         return LogScores(counts.values, None, False, {"pointwise": counts.mcse}), notes
     else:
         return NO_DENSITY, {}
     pointwise = of_blocks(None, jobs)
-    notes["pointwise"] += _shaky(pointwise, withheld.ids)
+    notes["pointwise"] += _shaky(pointwise, "record", withheld.ids)
     if not (blocks := task.blocks):
         return LogScores(pointwise.values, None, dense, {"pointwise": pointwise.mcse}), notes
     joint = of_blocks(blocks.codes, jobs)
-    notes["joint"] += _shaky(joint, blocks.labels)
+    notes["joint"] += _shaky(joint, "block", blocks.labels)
     return LogScores(
         pointwise.values, joint.values, dense, {"pointwise": pointwise.mcse, "joint": joint.mcse}
     ), notes
 
 
-def _shaky(density: MeanDensity, names: Array) -> list[str]:
+def _shaky(density: MeanDensity, noun: str, names: Array) -> list[str]:
     if not density.shaky.any():
         return []
     return [
-        f"a handful of draws carry the score of {listing(names[density.shaky], 4)}, which is likely too low"
+        f"a handful of draws carry the score of {naming(noun, names[density.shaky])}, which is likely too low"
     ]

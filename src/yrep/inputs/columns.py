@@ -1,7 +1,7 @@
 """The data of one set of records: what the fit holds, and the data files joined to it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -47,6 +47,8 @@ class Columns:
         }
         self._headers: list[str] = []
         self._unjoined: dict[str, YrepError] = {}
+        # The columns of a file whose rows are paired with the fit's data on trust.
+        self._on_trust: list[Column] = []
 
     def names(self) -> list[str]:
         in_fit = (name for group in self._groups for name in self.fit.data(group))
@@ -59,6 +61,20 @@ class Columns:
         """The columns that have been read, other than the outcomes."""
         read = [column for column in self._found.values() if column.is_read]
         return [column for column in read if column.name not in (*self.outcomes, THE_OUTCOME)]
+
+    def confirm(self, names: Collection[str]) -> None:
+        """These have reproduced what the fit saved, so their file is in the right order."""
+        if any(spelt_like(column.name, names) for column in self._on_trust):
+            self._on_trust = []
+
+    def doubts(self) -> list[str]:
+        """Once the columns that a check needs have been read."""
+        used = [column for column in self._on_trust if column.is_read]
+        return [
+            f"the rows of {column.source} are taken to be in the fit's order, which no column confirms: "
+            f"add `{self.outcomes[0]}` to them, or join by `id:`"
+            for column in used[:1]
+        ]
 
     def get(self, name: str) -> Column | None:
         if name not in self._found:
@@ -80,6 +96,9 @@ class Columns:
         index = axis_tools.locate(column.axes, (self.records,)) if column and column.axes else None
         if column is None or index is None:
             return None
+        if column.values.dtype.kind == "U" and axis_tools.is_identity(index.ravel(), self.records.size):
+            # Text is large, and nothing changes it in place.
+            return column.values.ravel()
         return column.values.ravel()[np.broadcast_to(index, self.records.size)]
 
     def required(self, name: str) -> Array:
@@ -104,8 +123,24 @@ class Columns:
         axis, rows, target = self._rows(table, ids if first else (), first)
         joined = {name: _gathered(column, axis, rows, target) for name, column in table.columns.items()}
         kept = {name: column for name, column in joined.items() if self._is_new(column, table, rows)}
+        if first and not ids and axis and axis.size == self.records.size and self._is_on_trust(table, axis):
+            self._on_trust = [column for column in kept.values() if _leads(target, column)]
         self._found |= kept
         self._headers += joined if table.rows else []
+
+    def _is_on_trust(self, table: Table, axis: Axis) -> bool:
+        """Of a join by position. A file that brings the outcome is the data, and defines their order."""
+        if not any(map(self.get, self.outcomes)) or THE_OUTCOME in table.columns:
+            return False
+        for name in filter(None, (spelt_like(header, self.names()) for header in table.columns)):
+            if (held := self.by_record(self.get(name))) is not None and (held != held[0]).any():
+                return False
+        part, *others = self.records.parts or (None,)
+        if others or part is None or part.numbered:
+            return True
+        return not any(
+            np.array_equal(*labels.comparable(part.coordinate, given)) for _, given in _labels(table, axis)
+        )
 
     def _rows(self, table: Table, ids: Sequence[str], first: bool) -> tuple[Axis | None, Ints, Axis]:
         """The table's axis of rows, the row for each element of the target, and the target."""
@@ -220,20 +255,24 @@ def _only_axis(table: Table, records: Records) -> Axis | None:
     return axes[0] if flat and all(axis.size == axes[0].size for axis in axes) else None
 
 
-def _refuse_other_order(table: Table, axis: Axis, part: Axis) -> None:
-    """Before a join by position: a table's index or first column may be the records' labels, by another name."""
-    if part.numbered or spelt_like(part.name, table.columns):
-        return
-    first = table.columns.get(axis.name) or next(iter(table.columns.values()), None)
+def _labels(table: Table, axis: Axis) -> Iterator[tuple[str, Array]]:
+    """A table's index or first column may be the records' labels, by another name."""
+    first = table.columns.get(axis.name) or next((each for each in table.columns.values() if each.axes), None)
     for column in filter(None, (table.index, first)):
-        given = np.empty(0)
         # An untidy column is an error only where it is used.
         with suppress(YrepError):
-            given = column.values
+            yield column.name, column.values
+
+
+def _refuse_other_order(table: Table, axis: Axis, part: Axis) -> None:
+    """Before a join by position."""
+    if part.numbered or spelt_like(part.name, table.columns):
+        return
+    for name, given in _labels(table, axis):
         if shuffled_labels(part.coordinate, given):
             ours, theirs = (listing(labels.as_text(each[:5]), 5) for each in (part.coordinate, given))
             raise YrepError(
-                f"`{column.name}` holds the labels of the records in another order: it starts {theirs}, "
+                f"`{name}` holds the labels of the records in another order: it starts {theirs}, "
                 f"and the fit's `{part.name}` starts {ours}",
                 "Restore the order, or join by that column with `id:` in the spec. "
                 "If it is another quantity, do not put it first.",
@@ -259,7 +298,7 @@ def _gathered(column: Column, axis: Axis | None, rows: Ints, target: Axis) -> Co
 def _rows_with(keys: dict[str, Array], table: Table) -> Ints:
     """The one row that holds each wanted key."""
     both = [
-        np.concatenate(labels.comparable(values, table.columns[header].values))
+        np.concatenate(labels.compact(*labels.comparable(values, table.columns[header].values)))
         for header, values in keys.items()
     ]
     wanted, held = np.split(labels.row_codes(both), [len(next(iter(keys.values())))])
@@ -269,17 +308,19 @@ def _rows_with(keys: dict[str, Array], table: Table) -> Ints:
         return listing(dict.fromkeys(map("/".join, texts)), 5)
 
     key = "/".join(keys)
-    is_repeat = labels.find(held, held) != np.arange(len(held))
+    first_row = np.full(len(wanted) + len(held), len(held))
+    np.minimum.at(first_row, held, np.arange(len(held)))
+    is_repeat = first_row[held] != np.arange(len(held))
     if (again := np.flatnonzero(is_repeat & np.isin(held, wanted))).size:
         raise YrepError(
             f"more than one row has the {key} {shown((table.columns[header].values for header in keys), again)}",
             f"The file is joined by `{key}`, so give it one row for each.",
             where=f"{table.name}, {table.place(int(again[0]))}",
         )
-    rows = labels.find(wanted, held)
-    if (rows < 0).any():
+    rows = first_row[wanted]
+    if (lacking := rows == len(held)).any():
         raise YrepError(
-            f"no row has the {key} {shown(keys.values(), rows < 0)}",
+            f"no row has the {key} {shown(keys.values(), lacking)}",
             f"The file is joined by `{key}`: add those rows, spelt as the records spell them.",
             where=table.name,
         )

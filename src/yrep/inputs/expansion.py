@@ -1,5 +1,6 @@
 """Records that a simulation needs beyond the rows of the data: repeated rows, or a population."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -31,6 +32,12 @@ class ExpandedColumns(Columns):
 
     def names(self) -> list[str]:
         return self.base.names()
+
+    def confirm(self, names: Collection[str]) -> None:
+        self.base.confirm(names)
+
+    def doubts(self) -> list[str]:
+        return self.base.doubts()
 
     def get(self, name: str) -> Column | None:
         if name not in self._found and (column := self.base.get(name)):

@@ -10,6 +10,7 @@ import numpy as np
 from yrep.errors import YrepError
 from yrep.inputs.variables import ArrayStore, Box, Group, Store, tile
 from yrep.language.arrays import Array
+from yrep.spec.keys import KEYS
 
 _LOCK = threading.Lock()
 # A read through xarray costs as much as inflating 10,000 values, so small chunks are read together.
@@ -24,10 +25,13 @@ def groups_of(fit: Any) -> dict[str, Callable[[], Group]]:
     elif isinstance(fit, Mapping) and all(hasattr(item, "data_vars") for item in fit.values()):
         datasets = dict(fit.items())
     else:
-        raise YrepError(
-            f"a {type(fit).__name__} is not a fit",
-            "Give the path of a NetCDF file, an ArviZ InferenceData or an xarray DataTree.",
-        )
+        if hasattr(fit, "shape"):
+            remedy = "Give data as `data=`. A fit is the path of a NetCDF file, or an ArviZ object."
+        elif isinstance(fit, dict) and not KEYS.keys().isdisjoint(fit):
+            remedy = "Give a spec as `spec=`. A fit is the path of a NetCDF file, or an ArviZ object."
+        else:
+            remedy = "Give the path of a NetCDF file, an ArviZ InferenceData or an xarray DataTree."
+        raise YrepError(f"a {type(fit).__name__} is not a fit", remedy)
     return {name: partial(_group, name, dataset) for name, dataset in datasets.items()}
 
 

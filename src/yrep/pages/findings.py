@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from yrep.checks.bounds import INCOMPATIBLE
-from yrep.errors import counted, listing
+from yrep.errors import counted, listing, naming
 from yrep.figures.words import number, numbers, percent, prose, shortened, span
 from yrep.pages.blocks import Item
 from yrep.results.extremes import EXTREME, is_extreme, rank
@@ -173,9 +173,9 @@ def cautions(fit: FitResult) -> list[str]:
         notes.append(f"some rows have no p-value, and the table says why: {listing(blank)}")
     for variable, found in fit.account.get("loo", {}).items():
         if high := found["high_k"]:
-            units = counted(len(high), "group" if fit.account["scoring"]["by"] else "record")
+            units = naming("group" if fit.account["scoring"]["by"] else "record", high)
             notes.append(
-                f"Pareto k is above {found['k_threshold']:.2g} for {units} ({listing(high, 4)}), "
+                f"Pareto k is above {found['k_threshold']:.2g} for {units}, "
                 f"so the scores of {variable} are unreliable"
             )
     rows = fit.rows

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from yrep.checks.tabular import codes
-from yrep.errors import YrepError, counted, listing
+from yrep.errors import YrepError, listing, naming
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.rounding import TIE
 from yrep.scoring.candidates import Candidate, differing, require_same
@@ -98,7 +98,7 @@ class Alignment:
             alone = (first.texts("id")[own[rows < 0]], other.texts("id")[np.setdiff1d(found, rows)])
             noun = _NOUNS[scope]
             parts = [
-                f"only {each.name} has {counted(len(ids), noun)} ({listing(ids, 5)})"
+                f"only {each.name} has {naming(noun, ids, 5)}"
                 for each, ids in zip(self._pair, alone, strict=True)
                 if len(ids)
             ]
@@ -142,7 +142,7 @@ class Alignment:
             ids = self._first.texts("id")[own[bad]]
             reordered = self._agree(*(np.sort(each[known]) for each in values)).all()
             raise differing(
-                f"the observed values differ for {counted(len(bad), 'record')} ({listing(ids, 5)}); the first",
+                f"the observed values differ for {naming('record', ids, 5)}; the first",
                 *self._pair,
                 [f"{name} = {held[bad[0]]:.12g}" for name, held in zip(names, values, strict=True)],
                 "The records are in another order: give each spec an `id:`."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from yrep.errors import YrepError, counted, listing
+from yrep.errors import YrepError, listing, naming
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.alignment import Alignment
 from yrep.scoring.candidates import (
@@ -20,7 +20,7 @@ from yrep.scoring.candidates import (
 )
 from yrep.scoring.scores import SCORES
 from yrep.scoring.stacking import stacking_weights
-from yrep.scoring.totals import standard_error
+from yrep.scoring.totals import P_LOO, standard_error
 
 COMPARE_COLUMNS = {
     "fit": "The result folder as it was given; `FOLDER:FIT` if it holds several. The best comes first.",
@@ -112,8 +112,8 @@ class Comparison:
             for candidate, own in zip(self._candidates, scored, strict=True):
                 if (lacking := scored.any(axis=0) & ~own).any():
                     raise YrepError(
-                        f"{candidate.name} has no {score} score for {counted(int(lacking.sum()), 'record')} "
-                        f"({listing(first.texts('id')[lacking], 5)}) that another result has",
+                        f"{candidate.name} has no {score} score for "
+                        f"{naming('record', first.texts('id')[lacking], 5)} that another result has",
                         _SAME_START,
                     )
             shared |= scored[0]
@@ -135,7 +135,7 @@ class Comparison:
         values = _without_rounding(values)
         totals = values.sum(axis=1)
         order = np.argsort(-totals if SCORES[score].better == "higher" else totals, kind="stable").tolist()
-        best, n_units = order[0], len(np.unique(units))
+        best, n_units = order[0], int(np.count_nonzero(np.bincount(units)))
         differences = values - values[best]
         self._differences.setdefault(score, np.full((len(candidates), len(self._used)), np.nan))[:, at] = (
             differences
@@ -143,7 +143,7 @@ class Comparison:
         self._used[at] = True
         weights = stacking_weights(values.T) if score == "log" else np.full(len(candidates), np.nan)
         own = [self._totals(i, score, scope, variables) for i in range(len(candidates))]
-        carried = [[part for _, note in each for part in (note or "").split("; ") if part] for each in own]
+        carried = [[part for _, note in each for part in _cautions_in(note or "")] for each in own]
         # Neither the score of a block nor a record's value shows these.
         self._check_marked("unscored", variables, _SAME_START)
         self._check_marked("censored", variables, "Score every model on the same records, censored alike.")
@@ -225,6 +225,10 @@ def _without_rounding(values: Floats) -> Floats:
         same = (values[j] for j in range(i) if np.allclose(each, values[j], _ROUNDING, slack[j]))
         values[i] = next(same, each)
     return values
+
+
+def _cautions_in(note: str) -> list[str]:
+    return [part for part in note.split("; ") if part and not part.startswith(P_LOO)]
 
 
 def _p_worse(diff: float, error: float | None) -> float | None:

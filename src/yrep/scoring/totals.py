@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from yrep.checks.tabular import Tabular, codes, numbers, sections
-from yrep.errors import counted, listing
+from yrep.errors import counted, naming
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.scores import SCORES, Score
 
+# Starts the one part of a note that is no caution.
+P_LOO = "p_loo"
 SCORE_COLUMNS = {
     "fit": "The path as it was given.",
     "variable": "The outcome; several are joined by `/` in the row that adds them up.",
@@ -98,12 +100,10 @@ def score_rows(
         keys = [(variable, score.name, scope) for variable in variables]
         cautions = [note for key in keys for note in notes.get(key, ())]
         if (bad := scored & np.isinf(values)).any():
-            cautions.append(f"infinite for {counted(int(bad.sum()), noun)} ({listing(ids[bad])})")
+            cautions.append(f"infinite for {naming(noun, ids[bad], 8)}")
         if (bad := scored & high_k).any():
-            cautions.append(
-                f"Pareto k is above {k_limit:.2g} for {counted(int(bad.sum()), noun)} ({listing(ids[bad], 4)}), "
-                "so the total is unreliable"
-            )
+            which = naming(noun, ids[bad])
+            cautions.append(f"Pareto k is above {k_limit:.2g} for {which}, so the total is unreliable")
         if scope == "pointwise" and (n_missing := int((section & ~scored & missing).sum())):
             cautions.append(f"{counted(n_missing, 'missing outcome')} not scored")
         if n_units < FEW_UNITS:

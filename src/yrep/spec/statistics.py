@@ -64,10 +64,10 @@ def read_statistics(entry: Entry, defined: Sequence[Statistic] = ()) -> tuple[St
         else:
             statistics = [known.get(item.content) or from_text(item.content, item.content, item.where)]
         for statistic in statistics:
-            if found.setdefault(statistic.name, statistic).definition() != statistic.definition():
-                raise YrepError(
-                    f"two statistics are called `{statistic.name}`", "Rename one.", where=item.where
-                )
+            first = found.setdefault(statistic.name, statistic)
+            if (first.definition(), first.function) != (statistic.definition(), statistic.function):
+                remedy = 'Name each, as in {"low": f, "high": g}.' if statistic.function else "Rename one."
+                raise YrepError(f"two statistics are called `{statistic.name}`", remedy, where=item.where)
     if not found:
         raise YrepError("no statistic is named", "Name one, or leave this out.", where=entry.where)
     return tuple(found.values())

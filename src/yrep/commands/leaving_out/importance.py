@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from yrep.checks.monte_carlo import split_chains
+from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError
 from yrep.inputs.by_record import ByRecord, RandomAccess, map_records, span
 from yrep.language import labels
@@ -65,6 +66,13 @@ class Importance:
             map_records(task, self._sources, jobs)
             self._done = True
         self.refuse_faults()
+
+    def totals(self) -> Floats:
+        """The log-likelihood of all the scored units, in each draw."""
+        total = np.zeros(self._sources[0].n_draws)
+        for units in blocks_of(len(self.scored), len(total)):
+            total += self._sources[0].read(units)[self.scored[span(units)]].sum(axis=0)
+        return total
 
     def weighting(self, units: Ints, draws: Ints, jobs: int | None) -> Weighting:
         """For records that belong to these units, and replicates that go with these draws."""

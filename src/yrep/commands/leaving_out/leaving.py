@@ -13,6 +13,7 @@ from yrep.checks.replication import Tap, replicate
 from yrep.commands.leaving_out.binding import BoundFit, Replicates, read_for
 from yrep.commands.leaving_out.likelihood import Likelihood
 from yrep.commands.leaving_out.scoring import Estimated, diagnostics, evaluation_of, remarks
+from yrep.commands.leaving_out.sign import doubts
 from yrep.commands.leaving_out.together import with_joint_total
 from yrep.commands.leaving_out.units import Units, groups_of, records_of, sampler
 from yrep.commands.pipeline import Settings
@@ -112,7 +113,8 @@ class Leaving:
     def run(self, settings: Settings) -> FitResult:
         bound = self.bound
         convergence = diagnose(bound.fit, bound.sampled, CONVERGENCE_VALUES)
-        notes = [*self.notes, *convergence.notes]
+        doubted = dict.fromkeys(note for outcome in bound.outcomes for note in outcome.columns.doubts())
+        notes = [*self.notes, *doubted, *convergence.notes]
         predictions, result = self._replicated(settings)
         singles, evaluations = {}, []
         # The ids of the records that `compare` needs to be the same in every result.
@@ -172,6 +174,8 @@ class Leaving:
         prefix = f"{units.names[0]}/" if len(self.sets) > 1 else ""
         draws = self.replicates.draws if self.replicates else None
         evaluation = evaluation_of(own, predictions, draws, self.spec, prefix, settings.jobs)
+        if not (name in self.spec.model and self.spec.verify):
+            notes += doubts(likelihood, own.importance)
         own.importance.release()
         if name in self.lacking:
             notes.append(f"no PIT or calibration: {self.lacking[name]}")

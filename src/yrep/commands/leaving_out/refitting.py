@@ -4,7 +4,7 @@ import numpy as np
 
 from yrep.commands.leaving_out.binding import BoundFit
 from yrep.commands.leaving_out.scoring import Estimated
-from yrep.errors import YrepError, listing
+from yrep.errors import YrepError, listing, naming
 from yrep.forecasts.refits import refitted_log_scores
 
 
@@ -65,7 +65,6 @@ def refit_unreliable(bound: BoundFit, estimated: Estimated, jobs: int | None) ->
         shaky += [units.labels[unit]] * bool(exact.shaky[0])
     notes = ["the refits are plug-in estimates, which ignore their own uncertainty"] * is_plug_in
     if shaky:
-        notes.append(
-            f"a handful of the refit's draws carry the score of {listing(shaky, 4)}, which is likely too low"
-        )
+        which = naming("group" if units.by else "record", shaky)
+        notes.append(f"a handful of the refit's draws carry the score of {which}, which is likely too low")
     return notes

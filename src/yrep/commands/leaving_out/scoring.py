@@ -11,11 +11,12 @@ from yrep.checks.predictions import Predictions
 from yrep.commands.leaving_out.importance import Importance
 from yrep.commands.leaving_out.likelihood import Likelihood
 from yrep.commands.leaving_out.units import Units
-from yrep.errors import YrepError, counted, listing
+from yrep.errors import YrepError, naming
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.scoring.evaluation import Blocks, Evaluation, LogScores, evaluate
 from yrep.scoring.scores import asked_scores
+from yrep.scoring.totals import P_LOO
 from yrep.spec.spec import Spec
 
 
@@ -57,14 +58,13 @@ def diagnostics(parts: Sequence[Estimated]) -> dict[str, Any]:
 def remarks(parts: Sequence[Estimated], variable: str = "") -> list[str]:
     """`variable` is named where the note may stand beside another's."""
     found = diagnostics(parts)
-    notes = [f"p_loo{variable and f' of {variable}'} is {found['p_loo']:.3g}"]
+    notes = [f"{P_LOO}{variable and f' of {variable}'} is {found['p_loo']:.3g}"]
     noun = "group" if parts[0].units.by else "record"
     if refitted := found["refitted"]:
-        notes.append(f"by refitting for {counted(len(refitted), noun)} ({listing(refitted, 4)})")
-    constant = [part.units.labels[part.importance.constant] for part in parts]
-    if n := sum(map(len, constant)):
-        shown = listing(np.concatenate(constant), 4)
-        notes.append(f"the log-likelihood is the same in every draw for {counted(n, noun)} ({shown})")
+        notes.append(f"by refitting for {naming(noun, refitted)}")
+    constant = np.concatenate([part.units.labels[part.importance.constant] for part in parts])
+    if constant.size:
+        notes.append(f"the log-likelihood is the same in every draw for {naming(noun, constant)}")
     return notes
 
 

@@ -53,6 +53,8 @@ class Verifier:
         for name in [name for name, reason in reasons.items() if not reason]:
             behind = graph.ancestors(name, through_random=False) - self.model.saved.keys()
             reasons |= dict.fromkeys(filter(graph.is_derived, behind), "")
+            for scope in self.model.scopes.values():
+                scope.columns.confirm(behind)
         for name in self.model.simulated:
             if spec.verify and reasons.get(name):
                 self.notes.append(f"the model of {name} is unverified: {reasons[name]}")
@@ -193,6 +195,11 @@ class Verifier:
             f"At {listing(filter(None, [f'draw {self.probe.draws[draw]}', place]))}: the model gives",
             f"{ours[draw, at]:.6g}, the fit has {theirs[draw, at]:.6g}.",
             cause.strip(),
+            *{
+                f"Note that {doubt}."
+                for scope in self.model.scopes.values()
+                for doubt in scope.columns.doubts()
+            },
             _DELIBERATE,
         ]
         return _Mismatch(
