@@ -11,8 +11,8 @@ from yrep.fitting.values import indexing_columns, nodes
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import labels
+from yrep.language.arithmetic import CONSTANTS
 from yrep.language.axes import Axes, Axis, Groups, Records
-from yrep.language.elementwise import CONSTANTS
 from yrep.language.syntax import Call, Expression, Index, Items, Literal, Name, Node, WholeAxis
 from yrep.language.terms import Term
 from yrep.model.graph import Graph

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from yrep.errors import YrepError, suggestion
-from yrep.language import binning, centring, elementwise, habits, lags, vectors
+from yrep.language import arithmetic, binning, centring, conditions, habits, lags, vectors
 from yrep.language.indexing import subscript
 from yrep.language.reducing import Reducer
 from yrep.language.reductions import REDUCTIONS
@@ -18,7 +18,8 @@ def _of_model(name: str, summary: str) -> Function:
 
 
 FUNCTIONS = [
-    *elementwise.FUNCTIONS,
+    *arithmetic.FUNCTIONS,
+    *conditions.FUNCTIONS,
     *lags.FUNCTIONS,
     *binning.FUNCTIONS,
     *vectors.FUNCTIONS,
@@ -33,7 +34,8 @@ FUNCTIONS = [
 CALLABLE = {
     function.signature.name: function
     for function in [
-        *elementwise.OPERATORS,
+        *arithmetic.OPERATORS,
+        *conditions.OPERATORS,
         Function(Signature("@(a, b)"), "", vectors.matrix_product),
         *FUNCTIONS,
     ]
@@ -93,13 +95,13 @@ class Binder:
     def _name(self, node: Name) -> Term:
         term = self.scope.resolve(node.name, node.namespace)
         if term is None and not node.namespace:
-            term = elementwise.CONSTANTS.get(node.name)
+            term = arithmetic.CONSTANTS.get(node.name)
         if term is None:
             raise self.scope.unknown(node.name, node.namespace)
         return term
 
     def _call(self, node: Call) -> Term:
-        name = elementwise.SYNONYMS.get(node.function, node.function)
+        name = arithmetic.SYNONYMS.get(node.function, node.function)
         if name in ("min", "max") and len(node.arguments) == 2 and not node.keywords:
             name = {"min": "minimum", "max": "maximum"}[name]
         if name == "in":

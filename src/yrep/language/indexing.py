@@ -12,8 +12,9 @@ from yrep.language import labels
 from yrep.language.alignment import align
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.axes import Axis, Groups
+from yrep.language.conditions import is_binary
 from yrep.language.counts import check_all_there
-from yrep.language.elementwise import apply, is_binary
+from yrep.language.elementwise import apply
 from yrep.language.scope import IndexBase, Scope
 from yrep.language.terms import Term, all_valid, computed, fixed_integer, gather, numeric
 

@@ -12,8 +12,8 @@ from yrep.language import axes as axis_tools
 from yrep.language.alignment import flattened
 from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.axes import Axes, Axis, Groups
+from yrep.language.conditions import both, condition
 from yrep.language.counts import check_one_set, record_of_each
-from yrep.language.elementwise import both, condition
 from yrep.language.grouping import groups_of
 from yrep.language.neighbours import neighbours_of
 from yrep.language.reductions import Reduction

@@ -11,7 +11,8 @@ from yrep.inputs.names import OutcomeScope
 from yrep.language.alignment import onto
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.binder import Binder
-from yrep.language.elementwise import apply, both, condition, undecided
+from yrep.language.conditions import both, condition, undecided
+from yrep.language.elementwise import apply
 from yrep.language.grouping import groups_of
 from yrep.language.syntax import Expression
 from yrep.language.terms import Input, Term, computed, constant, in_order, numeric, substitute, supplied

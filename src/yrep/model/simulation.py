@@ -4,7 +4,8 @@ import numpy as np
 
 from yrep.errors import YrepError, counted, located
 from yrep.language.arrays import Floats
-from yrep.language.elementwise import apply, both
+from yrep.language.conditions import both
+from yrep.language.elementwise import apply
 from yrep.language.terms import Input, Substitution, Term, constant, supplied
 from yrep.model import inclusion, paths
 from yrep.model.drawing import Guard, draw, element

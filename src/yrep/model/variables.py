@@ -13,9 +13,9 @@ from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
 from yrep.language.alignment import align, at_group_level, onto
+from yrep.language.arithmetic import CONSTANTS
 from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.binder import Binder
-from yrep.language.elementwise import CONSTANTS
 from yrep.language.syntax import Index, Name
 from yrep.language.terms import Input, Term, gather, supplied
 from yrep.model import levels
