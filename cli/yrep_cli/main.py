@@ -18,9 +18,6 @@ def main() -> None:
     gc.set_threshold(200_000)
     # A cluster stops a job with SIGTERM; unwinding removes the files that were half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # In a user's code, os._exit would end the run without a word, even with status 0. A forked child needs it.
-    exit_at_once, vars(os)["_exit"] = os._exit, sys.exit
-    os.register_at_fork(after_in_child=lambda: vars(os).update(_exit=exit_at_once))
     try:
         from yrep_cli.app import run
 

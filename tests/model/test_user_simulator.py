@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import yrep
-from fits import SAMPLES, refused, run
+from fits import refused
 from models import bare_fit, near
 
 FIT = bare_fit([0.0, 0], {"a": np.array([1.0, 2, 3]), "v": (("k",), np.eye(3))}, data={"x": [10, 20]})
@@ -58,14 +58,6 @@ def test_a_command_runs_without_a_shell(ending):
     assert totals({"command": command}).tolist() == [30, 60, 90]
     with refused("--allow-code"):
         totals({"command": command}, allow_code=False)
-
-
-def test_a_function_that_exits_at_once_is_reported(tmp_path):
-    (tmp_path / "gone.py").write_text("import os\ndef simulate(*_):\n    os._exit(0)\n")
-    (tmp_path / "spec.yaml").write_text("simulate:\n  python: gone.py:simulate\n")
-    done = run("posterior", SAMPLES / "newcomb.nc", "-s", tmp_path / "spec.yaml", "--allow-code")
-    assert done.returncode == 2
-    assert "gone.py, line 3" in " ".join(done.stderr.split())
 
 
 def test_inspect_runs_no_command(tmp_path):
