@@ -82,17 +82,20 @@ check = _together(
     click.option(
         "--stat",
         "statistics",
-        metavar="NAME[=EXPR]",
+        metavar="[NAME=]EXPR",
         multiple=True,
         callback=lambda _, __, given: given or None,
         help="A statistic, in place of the spec's. Repeat for more.",
     ),
     click.option(
-        "--n-rep", type=int, metavar="N", help="Replicates. Default: one for each saved draw, or 1000."
+        "--n-rep",
+        type=int,
+        metavar="N",
+        help="Replicates, or draws to use. Default: every saved draw, or 1000.",
     ),
     click.option("--seed", type=int, metavar="N", help="The seed. Default: 0."),
     click.option("--save-replicates", is_flag=True, help="With --out, also write replicates.nc."),
-    click.option("--pointwise", is_flag=True, help="Also summarise each record, and test the calibration."),
+    click.option("--pointwise", is_flag=True, help="Summarise each record, and test the calibration."),
     click.option(
         "--fail-below",
         type=float,

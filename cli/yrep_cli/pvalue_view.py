@@ -47,7 +47,7 @@ def render(result: Result) -> str:
         sampled = any(row["mcse"] for row in rows)
         legend = "│ is the observed value; " + ("± is" if sampled else "there is no") + " Monte Carlo error."
         if any(map(is_extreme, rows)):
-            legend += f" * marks a value in the outer {EXTREME:.0%} of the replicates, before any adjustment."
+            legend += f" * marks a value in the outer {EXTREME / 2:.1%} at either end, before any adjustment."
         if any(row.get("p_calibrated") is not None for row in rows):
             legend += (
                 f" {_CALIBRATED} is p_calibrated: the share of refitted replicates whose own P(rep ≥ obs) is at"

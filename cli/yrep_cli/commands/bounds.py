@@ -20,7 +20,7 @@ from yrep_cli.streams import GATE_TRIPPED, say
 )
 @options.output
 def bounds(fail_incompatible: bool, output_format: str | None, quiet: bool, **given: Any) -> int:
-    """Compare a prediction and an observation that have error bounds."""
+    """Compare predictions and observations within error bounds."""
     result = yrep.bounds(**given, command=command_line())
     show(result, output_format, given["out"], quiet)
     apart = _named(result.bounds, "incompatible") if fail_incompatible else []

@@ -25,9 +25,5 @@ def fixed(**given: Any) -> int:
 @click.argument("fits", nargs=-1, metavar="[FIT]...")
 @options.check
 def conditional(**given: Any) -> int:
-    """Compare the data with others of the same total, values or regression.
-
-    The spec's `conditional` says which. Data sets are enumerated where possible; --n-rep then counts only
-    the replicates that are saved or drawn in a report.
-    """
+    """Compare the data with others, given a sufficient statistic."""
     return run_check(yrep.conditional, **given)

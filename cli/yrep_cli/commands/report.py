@@ -18,7 +18,9 @@ from yrep_cli.streams import say
     )
 )
 @click.argument("results", nargs=-1, required=True, metavar="RESULT...")
-@click.option("--out", "-o", metavar="FILE", help="NAME.html for one page, or NAME.md with image files.")
+@click.option(
+    "--out", "-o", metavar="FILE", help="NAME.html for one page, or NAME.md or NAME.qmd with image files."
+)
 @click.option("--figures", metavar="DIR", help="Write each figure to a file in this folder.")
 @click.option(
     "--figure-format",
