@@ -25,5 +25,9 @@ def fixed(**given: Any) -> int:
 @click.argument("fits", nargs=-1, metavar="[FIT]...")
 @options.check
 def conditional(**given: Any) -> int:
-    """Compare the data with others, given a sufficient statistic."""
+    """Compare the data with others, given a sufficient statistic.
+
+    The spec's `conditional` says which: the total, the values or a regression. Data sets are enumerated where
+    possible; --n-rep then counts only the replicates that are saved or drawn in a report.
+    """
     return run_check(yrep.conditional, **given)
