@@ -290,8 +290,9 @@ def _leads(axis: Axis, column: Column) -> bool:
 def _gathered(column: Column, axis: Axis | None, rows: Ints, target: Axis) -> Column:
     if axis is None or not _leads(axis, column):
         return column
+    at = slice(None) if axis_tools.is_identity(rows, axis.size) else rows
     return replace(
-        column, axes=(target, *column.axes[1:]), read=lambda: column.values[rows], is_coordinate=False
+        column, axes=(target, *column.axes[1:]), read=lambda: column.values[at], is_coordinate=False
     )
 
 

@@ -32,6 +32,8 @@ _GREGORIAN_FROM = {"standard": "1582-10-15", "gregorian": "1582-10-15", "prolept
 
 def decode(raw: Array, attrs: Mapping[str, Any]) -> Array:
     """Numbers with NaN where missing, booleans, dates, durations in days, or text with "" where missing."""
+    if raw.dtype.kind == "S" and raw.size and raw.tobytes().isascii():
+        return raw.astype(f"U{max(1, np.strings.str_len(raw).max())}")
     if raw.dtype.kind in "OST":
         return _from_objects(raw.ravel().tolist()).reshape(raw.shape)
     if raw.dtype.kind == "m":

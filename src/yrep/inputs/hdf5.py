@@ -19,6 +19,7 @@ from yrep.inputs.variables import Box, Group, Store, Variable
 from yrep.language.arrays import Array
 
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_TEXTS_AT_ONCE = 50_000
 
 
 @contextmanager
@@ -194,4 +195,12 @@ class _LibraryStore:
         with _reading(self._name):
             if 0 not in self.shape and not self._dataset.id.get_storage_size():
                 raise damaged(self._name, "it was never written")
-            return np.asarray(h5py.Dataset(self._dataset.id, readonly=True)[box])
+            dataset = h5py.Dataset(self._dataset.id, readonly=True)
+            rows = range(self.shape[0])[box[0]] if self.shape else range(0)
+            if len(rows) <= _TEXTS_AT_ONCE or not h5py.check_string_dtype(self.dtype):
+                return np.asarray(dataset[box])
+            # As objects, labels take several times the room, and the process never gives all of it back.
+            runs = (rows[start : start + _TEXTS_AT_ONCE] for start in range(0, len(rows), _TEXTS_AT_ONCE))
+            return np.concatenate(
+                [dataset[run.start : run.stop : run.step, *box[1:]].astype("S") for run in runs]
+            )

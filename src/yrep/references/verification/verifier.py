@@ -190,16 +190,13 @@ class Verifier:
         gaps = np.where(bad, np.nan_to_num(np.abs(ours - theirs), nan=np.inf), -1)
         draw, at = np.unravel_index(np.argmax(gaps), gaps.shape)
         place = element(axes, int(at))
+        doubted = [doubt for scope in self.model.scopes.values() for doubt in scope.columns.doubts()]
         sentences = [
             f"{int(bad.any(axis=0).sum())} of {counted(bad.shape[1], 'value')} differ." if place else "",
             f"At {listing(filter(None, [f'draw {self.probe.draws[draw]}', place]))}: the model gives",
             f"{ours[draw, at]:.6g}, the fit has {theirs[draw, at]:.6g}.",
             cause.strip(),
-            *{
-                f"Note that {doubt}."
-                for scope in self.model.scopes.values()
-                for doubt in scope.columns.doubts()
-            },
+            *(f"Note that {doubt}." for doubt in dict.fromkeys(doubted)),
             _DELIBERATE,
         ]
         return _Mismatch(
