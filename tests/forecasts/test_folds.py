@@ -76,8 +76,9 @@ def test_a_saved_fit_is_used_and_must_be_of_its_own_fold(split):
     expected = stats.norm.logpdf(column(result, "observed"), column(result, "fold").astype(int))
     np.testing.assert_allclose(column(result, "log"), expected)
     shutil.copy(folds / "1" / "fit.nc", folds / "2" / "fit.nc")
-    with refused("values differ"):
+    with pytest.raises(yrep.YrepError, match=r"2/fit\.nc: this fit does not match.*values differ") as caught:
         yrep.heldout(folds=folds, spec=spec)
+    assert "test.csv" not in str(caught.value)
     save(bare_fit(DATA.y, {"mu": 0}), folds / "2" / "fit.nc")
     with refused("the fit has 12 records"):
         yrep.heldout(folds=folds, spec=spec)
@@ -161,3 +162,20 @@ def test_folds_of_the_future_that_were_made_by_hand_are_checked_for_gaps(tmp_pat
         yrep.heldout(
             folds=tmp_path, spec={"model": "y ~ normal(b * lag(y), 1)", "fit": "mle", "heldout": heldout}
         )
+
+
+@pytest.mark.parametrize("change", [{"horizon": 3}, {"horizon": 1}, {"window": 5}, {"time": "x"}])
+def test_a_spec_that_was_edited_after_the_split_is_refused(split, change):
+    folds, spec = split({"unit": "future", "time": "t", "horizon": 2, "folds": 2})
+    with refused(f"the spec says `{next(iter(change))}: "):
+        yrep.heldout(folds=folds, spec=spec | {"heldout": spec["heldout"] | change})
+
+
+def test_what_only_shapes_the_folds_is_noted_where_the_spec_differs(split):
+    folds, spec = split(
+        {"unit": "future", "time": "t", "horizon": 2, "folds": 2, "window": 6}, "y ~ normal(a, sigma)"
+    )
+    assert "unlike" not in total(yrep.heldout(folds=folds, spec=spec))["note"]
+    spec["heldout"] |= {"folds": 3, "window": None}
+    note = total(yrep.heldout(folds=folds, spec=spec))["note"]
+    assert "unlike the spec, the split had `folds: 2`, `window: 6`" in note

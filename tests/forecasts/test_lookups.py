@@ -198,3 +198,31 @@ def test_a_stored_density_that_may_be_of_the_training_records():
     fit = bare_fit(Y + 1, {"log_lik": (("log_lik_dim_0",), -np.ones((S, 4)))}, n_draws=S)
     result = forecast(fit, {"y": Y}, None, {"unit": "observation", "log_likelihood": "log_lik"})
     assert "as long as the training records" in total(result)["note"]
+
+
+@pytest.mark.parametrize("names", [["c", "a", "b", "new"], [1, 2, 3, 0], [30, 10, 20, 1]])
+@pytest.mark.parametrize(
+    ("own", "used"),
+    [("g", "a"), ("g", "a[g]"), ("g", "a[g_idx]"), ("g_idx", "a[g_idx]"), ("g_idx", "a"), ("g_idx", "a[g]")],
+)
+def test_labels_in_the_test_file_serve_a_model_of_pymc_positions(names, own, used):
+    fit = fit_with({"g_idx": FROM_ONE - 1}, "g", names[:3])
+    model = f"a[{own}] ~ normal(mu, 1)\ny ~ normal({used}, 0.5)"
+    at = [2, 0, 2, 1]
+    known = {"y": Y, "g": [names[i] for i in at]}
+    expected = log_mean(stats.norm.logpdf(Y, EFFECTS[:, at], 0.5))
+    np.testing.assert_allclose(column(forecast(fit, known, model), "log"), expected)
+    later = forecast(fit, known | {"t": [1, 2, 3, 4]}, model, FUTURE | {"known_ahead": ["g"]})
+    np.testing.assert_allclose(column(later, "log"), expected)
+    new = {"y": Y, "g": [names[3]] * 4}
+    agree(forecast(fit, new, model, NEW_GROUPS), joint_scores(new["g"], np.tile(MU[:, None], 4)))
+    with refused("was trained on the g"):
+        forecast(fit, known, model, NEW_GROUPS)
+    with refused("was not trained on the g"):
+        forecast(fit, new, model)
+
+
+def test_labels_do_not_stand_for_positions_that_are_used_as_numbers():
+    fit = fit_with({"g_idx": FROM_ONE - 1}, "g", [1, 2, 3])
+    with refused("lacks the predictor `g_idx`"):
+        forecast(fit, {"y": Y, "g": [1, 2, 3, 1]}, "y ~ normal(a[g_idx] + (g_idx == 1), 0.5)")

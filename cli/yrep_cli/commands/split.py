@@ -13,7 +13,10 @@ from yrep_cli.streams import say, write_data, write_result
 @click.command(
     epilog=options.examples("yrep split sample_fits/grunfeld.csv -s sample_fits/grunfeld_firms.yaml -o folds")
 )
-@click.argument("data", required=False)
+@click.argument("table", metavar="[DATA]", required=False)
+@click.option(
+    "--data", metavar="FILE", multiple=True, help="DATA, as other commands take it: the first is split."
+)
 @click.option("--spec", "-s", metavar="FILE", help="A YAML spec with `heldout:`; - reads standard input.")
 @click.option("--out", "-o", metavar="DIR", required=True, help="Write DIR/1/train.csv, DIR/1/test.csv...")
 @click.option("--folds", type=int, metavar="K", help="The number of folds. Default: the spec's, or 5.")
@@ -22,12 +25,16 @@ from yrep_cli.streams import say, write_data, write_result
     "table", "csv", "tsv", "json", "markdown", help="Default: table on a terminal, csv in a pipe."
 )
 @click.option("--quiet", "-q", is_flag=True, help="No messages but errors.")
-def split(output_format: str | None, quiet: bool, **given: Any) -> None:
+def split(
+    table: str | None, data: tuple[str, ...], output_format: str | None, quiet: bool, **given: Any
+) -> None:
     """Split a table into folds: by record, by group or in time.
 
     DATA defaults to the spec's first data file.
     """
-    made = yrep.split(**given)
+    if table and data:
+        raise click.UsageError("Give the table once: as DATA, or with --data.")
+    made = yrep.split(data[0] if data else table, **given)
     output_format = output_format or ("table" if sys.stdout.isatty() else "csv")
     if output_format == "table":
         from yrep_cli.grid import draw_grid

@@ -35,6 +35,8 @@ def run(command: Command, fits: Sequence[Any], options: Options, keep_all: bool 
     spec_stamp = stamps_of([options.get("spec")])
     overrides = {key: options.get(key) for key in ("statistics", "n_rep", "seed", "size")}
     spec = resolved_spec(options.get("spec"), options.get("data"), **overrides)
+    if command.check_spec:
+        command.check_spec(spec)
     stamps = stamps_of([*command.inputs, spec.population_path, *spec.data, *code_files(spec)])
     tables = Tables(spec.data, [read_table(source) for source in spec.data])
     spec = with_code_loaded(spec, options.get("allow_code", False), command.refits)

@@ -54,3 +54,5 @@ class Command:
     inputs: tuple[Any, ...] = ()
     # For fits that are parts of one whole, as folds are: makes its results from those of all the parts.
     combine: Callable[[list[FitResult], Spec], list[FitResult]] | None = None
+    # Refuses, once, a spec that would fail alike for every fit.
+    check_spec: Callable[[Spec], None] | None = None

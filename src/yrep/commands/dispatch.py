@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from yrep.checks.replication import ROW_BYTES
@@ -52,7 +53,9 @@ def check_all(
                 # With a shared input changed, no fit can be trusted.
                 check_unchanged(task.stamps)
                 if n_fits > 1:
-                    _locate(outcome.outcome, item.source)
+                    # A fold is named by its folder.
+                    source = Path(item.source).parent if task.command.combine else item.source
+                    _locate(outcome.outcome, source)
                 if item.replicates:
                     item.replicates.unlink(missing_ok=True)
             elif keep and outcome.outcome:

@@ -28,6 +28,8 @@ from yrep.scoring.evaluation import Evaluation
 from yrep.spec.spec import Spec
 
 FIT = "fit.nc"
+# For each unit, the keys that decide which question its folds answer.
+_DECISIVE = {"observation": (), "group": ("by",), "future": ("time", "horizon", "window")}
 
 
 def command_for(folder: str) -> tuple[Command, list[str]]:
@@ -65,9 +67,45 @@ def command_for(folder: str) -> tuple[Command, list[str]]:
         main="scores",
         refits=bool(unfitted),
         inputs=tuple(file for file in files if file.exists()),
-        combine=partial(_combined, folder, manifest.notes if manifest else []),
+        combine=partial(_combined, folder, manifest),
+        check_spec=partial(_check_spec, folder, manifest, unfitted),
     )
     return command, [str(root / name / TEST) for name in names]
+
+
+def _check_spec(folder: str, manifest: Manifest | None, unfitted: list[str], spec: Spec) -> None:
+    heldout = spec.heldout
+    heldout.check_unit()
+    for key in ("unit", *_DECISIVE[str(heldout.unit)]):
+        asked = getattr(heldout, key)
+        if manifest and asked and not spelt_like(str(asked), [str(made := manifest.settings[key])]):
+            raise YrepError(
+                f"the spec says `{key}: {asked}`, and {folder} was split with {_setting(key, made)}",
+                "Run `yrep split` again with this spec, or use the spec that the folds were split with.",
+                where=heldout.where(key),
+            )
+    if unfitted and spec.fit is None:
+        raise YrepError(
+            f"there is no {listing(f'{name}/{FIT}' for name in unfitted)}, and the spec has no `fit`",
+            f"Fit the model to each {TRAIN} and save it there, or add `fit: mle` or your own fitting step.",
+            where=folder,
+        )
+
+
+def _setting(key: str, value: Any) -> str:
+    return f"`{key}: {listing(value) if isinstance(value, list) else value}`" if value else f"no `{key}`"
+
+
+def _split_notes(manifest: Manifest, spec: Spec) -> list[str]:
+    """With what the spec would have split otherwise. The folds still answer its question."""
+    heldout, made = spec.heldout, {**manifest.settings, "folds": len(manifest.test_rows)}
+    differs = {
+        "folds": heldout.folds not in (None, made["folds"]),
+        "stratify": heldout.stratify and list(heldout.stratify) != made["stratify"],
+        "window": heldout.window != made["window"],
+    }
+    others = [_setting(key, made[key]) for key, is_other in differs.items() if is_other]
+    return manifest.notes + [f"unlike the spec, the split had {listing(others)}"] * bool(others)
 
 
 def _checked(
@@ -78,17 +116,7 @@ def _checked(
     tables: Sequence[Table],
     settings: Settings,
 ) -> FitResult:
-    folder, heldout = Path(source).parent, spec.heldout
-    heldout.check_unit()
-    if manifest and manifest.unit != heldout.unit:
-        problem = f"the folds withhold the unit {manifest.unit}, and the spec says {heldout.unit}"
-        raise YrepError(problem, "Use the spec that they were split with.", where=heldout.where("unit"))
-    if unfitted and spec.fit is None:
-        raise YrepError(
-            f"there is no {listing(f'{name}/{FIT}' for name in unfitted)}, and the spec has no `fit`",
-            f"Fit the model to each {TRAIN} and save it there, or add `fit: mle` or your own fitting step.",
-            where=str(folder.parent),
-        )
+    folder = Path(source).parent
     train, test = (
         read_fold_table(folder / file, manifest.columns if manifest else {}) for file in (TRAIN, TEST)
     )
@@ -116,8 +144,7 @@ def _checked(
 
     if folder.name not in unfitted:
         with open_fit(folder / FIT, spec) as fit:
-            _refuse_larger(fit, train)
-            return forecast(Training(fit, spec, tables, test))
+            return forecast(_training_of(fit, spec, tables, test))
     with located(str(folder / TRAIN)), fitted(spec, tables, f"fold {folder.name}") as fit:
         # The model that yrep itself has fitted needs no verifying.
         unverified = replace(spec, verify=spec.verify and spec.fit != "mle")
@@ -126,17 +153,30 @@ def _checked(
     return replace(result, account={**result.account, "refitted": f"The model, to {TRAIN}, by {step}."})
 
 
-def _refuse_larger(fit: Fit, train: Table) -> None:
-    """A fit of as many records, or of some with ids, is held to the table's values when the two are joined."""
+def _training_of(fit: Fit, spec: Spec, tables: Sequence[Table], test: Table) -> Training:
+    """Of a fit that the user saved. If it does not join the fold's own table, the fit is at fault."""
+    train, remedy = tables[0], f"Fit the model to this fold's {TRAIN} alone, and save it here."
     for name, variable in fit.observed().items():
         if spelt_like(name, train.columns) and variable.width > train.n_rows:
             raise YrepError(
                 f"the fit has {counted(variable.width, 'record')} of `{name}`, and {TRAIN} only {train.n_rows}",
-                f"Fit the model to the fold's {TRAIN} alone.",
+                remedy,
+                where=fit.name,
             )
+    try:
+        return Training(fit, spec, tables, test)
+    except YrepError as error:
+        if not error.where.startswith(train.name):
+            raise
+        raise YrepError(
+            f"this fit does not match the {TRAIN} beside it: {error.problem}",
+            f"{remedy} If it has only some of those rows, or another order, join the two by a column with `id:`.",
+            where=fit.name,
+        ) from None
 
 
-def _combined(folder: str, of_split: list[str], parts: list[FitResult], spec: Spec) -> list[FitResult]:
+def _combined(folder: str, manifest: Manifest | None, parts: list[FitResult], spec: Spec) -> list[FitResult]:
+    of_split = _split_notes(manifest, spec) if manifest else []
     _check_alike(parts, folder)
     parts = _told_apart(parts, folder)
     sizes = Counter[str]()

@@ -18,7 +18,7 @@ from yrep.inputs.times import as_times
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints
 from yrep.results import table as tables
-from yrep.results.split_folder import TEST, TRAIN, write_split
+from yrep.results.split_folder import SETTINGS, TEST, TRAIN, write_split
 from yrep.spec import document
 from yrep.spec.heldout import HELDOUT_KEYS
 from yrep.spec.spec import Spec, SpecLike, load_spec
@@ -83,7 +83,7 @@ def split(
         manifest = {
             "generator": "yrep",
             "format_version": tables.FORMAT_VERSION,
-            **{key: getattr(heldout, key) for key in ("unit", "by", "time", "horizon", "window", "stratify")},
+            **{key: getattr(heldout, key) for key in SETTINGS},
             "seed": resolved.seed,
             "source": str(path) if path else None,
             "rows": table.n_rows,

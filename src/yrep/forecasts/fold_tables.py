@@ -1,6 +1,6 @@
 """The train.csv and test.csv of a fold, which give back the values of the table that was split."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -31,10 +31,7 @@ class Sheet:
     @classmethod
     def of(cls, table: Table) -> "Sheet":
         columns, notes = _columns(table)
-        pieces = []
-        for cells in zip(*map(_cells, columns.values()), strict=True):
-            lines = [f"{line}\n".encode(errors="replace") for line in map(",".join, zip(*cells, strict=True))]
-            pieces.append((np.frombuffer(b"".join(lines), np.uint8), np.array(list(map(len, lines)))))
+        pieces = [_lines(cells) for cells in zip(*map(_cells, columns.values()), strict=True)]
         texts = [name for name, values in columns.items() if values.dtype.kind == "U"]
         if marked := [name for name in texts if any(guarded(t) != t for t in set(columns[name].tolist()))]:
             notes.append(
@@ -48,6 +45,13 @@ class Sheet:
         yield self.header
         for start, (text, lengths) in zip(range(0, len(rows), _ROWS_AT_ONCE), self.pieces, strict=True):
             yield text[rows[start : start + _ROWS_AT_ONCE].repeat(lengths)].tobytes()
+
+
+def _lines(cells: Sequence[list[str]]) -> tuple[Array, Ints]:
+    lines = list(map(",".join, zip(*cells, strict=True)))
+    text = "\n".join([*lines, ""])
+    sized = lines if text.isascii() else [line.encode(errors="replace") for line in lines]
+    return np.frombuffer(text.encode(errors="replace"), np.uint8), np.fromiter(map(len, sized), np.intp) + 1
 
 
 def _columns(table: Table) -> tuple[dict[str, Array], list[str]]:
@@ -86,9 +90,21 @@ def _cells(values: Array) -> Iterator[list[str]]:
             yield list(map(quoted, part.tolist()))
         elif kind == "b":
             yield np.where(part, "TRUE", "FALSE").tolist()
+        elif kind == "M":
+            yield np.where(empty, "NA", np.datetime_as_string(part)).tolist()
         else:
-            texts = np.datetime_as_string(part) if kind == "M" else labels.as_text(part)
-            yield np.where(empty, "NA", texts).tolist()
+            distinct, codes = np.unique(part, return_inverse=True)
+            yield _numerals(distinct)[codes].tolist()
+
+
+def _numerals(values: Array) -> Array:
+    """Python writes the same digits as NumPy in half the time, but knows no single precision."""
+    texts, plain = np.empty(len(values), object), np.full(len(values), values.dtype.kind in "iu")
+    if values.dtype == np.float64:
+        plain = values != np.round(values)
+    texts[plain], texts[~plain] = list(map(repr, values[plain].tolist())), labels.as_text(values[~plain])
+    texts[labels.is_missing(values)] = "NA"
+    return texts
 
 
 def _quoted(text: str) -> str:

@@ -18,6 +18,11 @@ def valid_readings(values: Array, axis: Axis, base: IndexBase) -> dict[str, Floa
     return {name: at for name, at in readings.items() if not np.isnan(at).any()}
 
 
+def as_labels(values: Array) -> Array:
+    """As text, which no index takes for positions."""
+    return np.where(labels.is_missing(values), "", labels.as_text(values))
+
+
 def add_labels(columns: Columns, group: str, axis: Axis | None, base: IndexBase) -> None:
     """PyMC stores the positions `subject_idx` along a dimension, where its user writes the labels `Subject`."""
     if axis is None or axis.numbered or columns.by_record(columns.get_loosely(group)) is not None:

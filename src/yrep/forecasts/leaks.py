@@ -191,6 +191,7 @@ def check_predictors(withheld: Withheld) -> list[str]:
     training, spec = withheld.training, withheld.training.spec
     graph, heldout, parameters = training.graph, spec.heldout, training.finder.parameters
     allowed = known_ahead(spec)
+    allowed += [index for index, group in training.stand_ins.items() if spelt_like(group, allowed)]
     for name in heldout.known_ahead:
         if spelt_like(name, training.names):
             problem = f"`known_ahead` names the outcome `{name}`"

@@ -147,6 +147,8 @@ class WithheldBinder(TrainedBinder):
         if index.column == groups.column:
             return index
         own, trained = self.scope.resolve(groups.column, "data"), training.column(groups.column)
+        if own and len({training.stand_ins.get(name, name) for name in (index.column, groups.column)}) == 1:
+            return own
         if own and levels.saved and trained is not None and index.trained is not None:
             ours, theirs = (
                 valid_readings(each, levels.saved, self.scope.index_base).values()

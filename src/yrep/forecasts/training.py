@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from yrep.errors import YrepError, listing
-from yrep.forecasts.group_labels import add_labels, valid_readings
+from yrep.forecasts.group_labels import add_labels, as_labels, valid_readings
 from yrep.inputs.columns import THE_FIT, spelt_like
 from yrep.inputs.finding import POSTERIOR, Finder, Found
 from yrep.inputs.fit import Fit
@@ -46,9 +46,34 @@ class Training:
         self._own_table = tables[:of_records]
         # Tables of groups, which serve the withheld records too.
         self.group_tables = tables[of_records:]
+        # For an index that the test file lacks, the column whose labels stand for it.
+        self.stand_ins: dict[str, str] = {}
         for group in filter(None, [spec.heldout.by, *self.indices, *test.columns]):
             if self.columns and self.column(group) is None:
                 add_labels(self.columns, group, self.dimension(group), spec.index_base)
+        lacking = [name for name in self.indices if not spelt_like(name, test.columns)]
+        self.stand_ins = {name: group for name in lacking if (group := self._labelling(name, test))}
+
+    def _labelling(self, index: str, test: Table) -> str | None:
+        """PyMC's model reads the positions `clinic_idx`, and a test file has the labels `clinic`."""
+        nodes = [node for line in self.leading for node in line.right.nodes()]
+        looking_up = [each for node in nodes if isinstance(node, Index) for each in node.indices]
+        uses = (node for node in nodes if isinstance(node, Name) and node.name == index)
+        positions = self.column(index)
+        if positions is None or not all(any(use is each for each in looking_up) for use in uses):
+            return None
+        for group in test.columns:
+            values, axis = self.column(group), self.dimension(group)
+            if values is None or axis is None or axis.numbered:
+                continue
+            at, readings = (
+                labels.find(values, axis.coordinate),
+                valid_readings(positions, axis, self.spec.index_base),
+            )
+            is_named = index.casefold().startswith((group.casefold(), axis.name.casefold()))
+            if is_named and any(np.array_equal(at, each) for each in readings.values()):
+                return group
+        return None
 
     @property
     def n_records(self) -> int:
@@ -72,6 +97,8 @@ class Training:
 
     def column(self, name: str) -> Array | None:
         """The value for each training record, if the files have it."""
+        if name in self.stand_ins:
+            return as_labels(np.asarray(self.column(self.stand_ins[name])))
         return self.columns.by_record(self.columns.get_loosely(name)) if self.columns else None
 
     def over_records(self, axes: Axes) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from yrep.errors import YrepError, listing, located, suggestion
+from yrep.forecasts.group_labels import as_labels
 from yrep.forecasts.training import Training, in_time_order
 from yrep.inputs.columns import Columns, spelt_like
 from yrep.inputs.expansion import check_size
@@ -49,6 +50,9 @@ class Withheld(Columns):
                 self.join(other, (), first=False)
             except YrepError as error:
                 self.set_aside(other, error)
+        for index, group in training.stand_ins.items():
+            if (values := self.column(group)) is not None and not self.get_loosely(index):
+                self._found[index] = Column(index, table.name, (records,), partial(as_labels, values))
         shared = training.shared_columns()
         self._found |= {name: column for name, column in shared.items() if not spelt_like(name, self._found)}
 

@@ -20,11 +20,13 @@ from yrep.results.owners import abandoned, new_owner
 MANIFEST, TRAIN, TEST = "split.json", "train.csv", "test.csv"
 # After how many seconds the staging folder of a run on another machine counts as abandoned.
 _PATIENCE = 86400
+# The keys of `heldout` that the manifest records.
+SETTINGS = ("unit", "by", "time", "horizon", "window", "stratify")
 
 
 @dataclass(frozen=True)
 class Manifest:
-    unit: str
+    settings: dict[str, Any]
     # The type of each column in the table that was split.
     columns: dict[str, str]
     notes: list[str]
@@ -42,9 +44,8 @@ class Manifest:
             read = json.loads(path.read_bytes())
             rows = {str(int(each["name"])): list(each["test_rows"]) for each in read["folds"]}
             if read["generator"] == "yrep":
-                return cls(
-                    read["unit"], dict(read["columns"]), list(read["notes"]), rows, dict(read["sha256"])
-                )
+                settings = {key: read[key] for key in SETTINGS}
+                return cls(settings, dict(read["columns"]), list(read["notes"]), rows, dict(read["sha256"]))
         raise YrepError("this is not what `yrep split` writes", "Move it away.", where=str(path))
 
     def check(self, folder: Path) -> None:
