@@ -9,7 +9,7 @@ from typing import Any
 
 from yrep.errors import YrepError, counted
 from yrep.results.folder import RUN_FILE
-from yrep.results.reading import read_result
+from yrep.results.reading import read_scores
 from yrep.results.result import FitResult, Result
 from yrep.results.table import Table
 from yrep.scoring.candidates import Candidate
@@ -82,7 +82,7 @@ def _scored_fits(source: Source, name: str) -> Iterator[FitResult]:
     folder = "" if isinstance(source, Result) else os.fspath(source)
     if folder and Path(folder).is_file():
         raise YrepError("this is a file, not a folder of results", _SCORE, where=folder)
-    result = source if isinstance(source, Result) else read_result(source)
+    result = source if isinstance(source, Result) else read_scores(source)
     fits = [fit for fit in result.fits if "scoring" in fit.account and "scores" in fit.tables]
     if not fits:
         raise YrepError(f"these results of `{result.check}` have no scores", _SCORE, where=folder)

@@ -38,7 +38,11 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
+# For each decimal mark, what to replace, in order.
+_PLAIN = {
+    decimal: dict.fromkeys(thousands + _SPACES, "") | dict.fromkeys("−–", "-") | {decimal: "."}
+    for decimal, thousands in ((".", ","), (",", "."))
+}
 # The patterns tell only 0 from the other digits, so a long column has few distinct cells to match.
 _ONES = bytes.maketrans(b"23456789", b"11111111")
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -138,9 +142,10 @@ def first_non_number(pieces: Sequence[str]) -> int | None:
 
 def _plain(text: str, decimal: str) -> str:
     """Numbers as Python reads them. This is many times faster than str.translate."""
-    for mark in _THOUSANDS[decimal]:
-        text = text.replace(mark, "")
-    return text.replace(",", ".").replace("−", "-").replace("–", "-")
+    for old, new in _PLAIN[decimal].items():
+        if old in text:
+            text = text.replace(old, new)
+    return text
 
 
 def _numbers(

@@ -44,6 +44,12 @@ def read_result(folder: str | os.PathLike[str]) -> Result:
         return _read(Path(folder), record, Shelf(len(record["fits"])))
 
 
+def read_scores(folder: str | os.PathLike[str]) -> Result:
+    """Without the summaries of each record's prediction, which are most of the numbers to be parsed."""
+    with _reading(folder) as record:
+        return _read(Path(folder), record, Shelf(len(record["fits"])), ("mean", "q05", "q50", "q95", "pit"))
+
+
 def read_batch(folder: str | os.PathLike[str], shelf: Shelf) -> Batch:
     """Its fits one by one, to be written again. So unlike `read_result`, it refuses any edited file."""
     with _reading(folder) as record:
@@ -88,9 +94,9 @@ def read_record(folder: Path) -> dict[str, Any]:
     return dict(record)
 
 
-def _read(folder: Path, record: dict[str, Any], shelf: Shelf) -> Result:
+def _read(folder: Path, record: dict[str, Any], shelf: Shelf, without: Sequence[str] = ()) -> Result:
     tables = {
-        name: Table.from_csv((folder / f"{name}.csv").read_bytes())
+        name: Table.from_csv((folder / f"{name}.csv").read_bytes(), without if name == "pointwise" else ())
         for name in TABLES
         if f"{name}.csv" in record["files"]
     }

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
@@ -169,7 +169,7 @@ class Table(Sequence[Mapping[str, Any]]):
             )
 
     @classmethod
-    def from_csv(cls, content: bytes) -> "Table":
+    def from_csv(cls, content: bytes, without: Container[str] = ()) -> "Table":
         """What `to_csv` wrote of a table of results. Raises ValueError for anything else."""
         # StringIO would hold four bytes for each character.
         rows = csv.reader(io.TextIOWrapper(io.BytesIO(content), "utf-8", "surrogateescape", newline=""))
@@ -180,6 +180,7 @@ class Table(Sequence[Mapping[str, Any]]):
             parts[-1]._cells = {
                 name: _converted(texts, unguarded) if name in _TEXT else _numbers(texts)
                 for name, texts in zip(header, zip(*some, strict=True), strict=True)
+                if name not in without
             }
         return cls.stacked(parts[1:] or parts)
 
