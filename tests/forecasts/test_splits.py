@@ -200,3 +200,25 @@ def test_the_command_takes_its_data_from_the_spec(tmp_path):
         ["2", "140", "80"],
         ["3", "160", "60"],
     ]
+
+
+def test_numbers_are_written_as_they_are_read(tmp_path):
+    reals = np.array([0.1, 1e-7, 2.0, -0.0, 1e22, np.inf, np.nan, 1 / 3])
+    names = ["é", "a\nb", "c", "d", "e", "f", "g", "h"]
+    data = {"x": reals, "single": reals.astype(np.float32), "name": names, "t": np.arange(8)}
+    yrep.split(
+        data, spec={"heldout": {"unit": "future", "time": "t", "horizon": 1, "folds": 1}}, out=tmp_path
+    )
+    written = ["0.1", "1e-07", "2", "0", "1e+22", "inf", "NA"]
+    lines = [f'{x},{x},"{name}",{t}\n' for t, (x, name) in enumerate(zip(written, names, strict=False))]
+    header = '"x","single","name","t"\n'
+    assert (tmp_path / "1/train.csv").read_text("utf-8") == header + "".join(lines)
+    assert (tmp_path / "1/test.csv").read_text("utf-8") == header + '0.3333333333333333,0.33333334,"h",7\n'
+
+
+def test_the_command_takes_its_table_as_an_argument_or_by_data(tmp_path):
+    (table := tmp_path / "data.csv").write_text("y\n1\n2\n3\n4\n")
+    (spec := tmp_path / "spec.yaml").write_text("heldout: {unit: observation, folds: 2}")
+    rest = ("-s", spec, "-o", tmp_path / "folds")
+    assert run("split", "--data", table, *rest).stdout.splitlines()[1:] == ["1,2,2", "2,2,2"]
+    assert "Give the table once" in run("split", table, "--data", table, *rest).stderr

@@ -101,8 +101,8 @@ def has_density(setting: Setting, name: str, supply: Supply) -> Mask | bool:
     program = Program([setting.on_data(distribution)])
     supply.prepare(program.inputs)
     law: Any = program.run(supply.block(0, 1, program.inputs))[0]
-    if law.discrete:
-        return False
+    if law.discrete or law.event_ndim:
+        return not law.discrete
     with np.errstate(all="ignore"):
         dense = ~np.isfinite(law.log_mass(np.atleast_2d(np.asarray(scope.outcome.observed)))).reshape(-1)
     censored = censored_records(setting, name)

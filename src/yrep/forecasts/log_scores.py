@@ -81,15 +81,16 @@ def log_scores(
         return LogScores(counts.values, None, False, {"pointwise": counts.mcse}), notes
     else:
         return NO_DENSITY, {}
-    pointwise = of_blocks(None, jobs)
-    notes["pointwise"] += _shaky(pointwise, "record", withheld.ids)
-    if not (blocks := task.blocks):
-        return LogScores(pointwise.values, None, dense, {"pointwise": pointwise.mcse}), notes
-    joint = of_blocks(blocks.codes, jobs)
-    notes["joint"] += _shaky(joint, "block", blocks.labels)
-    return LogScores(
-        pointwise.values, joint.values, dense, {"pointwise": pointwise.mcse, "joint": joint.mcse}
-    ), notes
+    found: dict[str, MeanDensity] = {}
+    # The components of a vector have no density apart.
+    if not withheld.components:
+        found["pointwise"] = of_blocks(None, jobs)
+        notes["pointwise"] += _shaky(found["pointwise"], "record", withheld.ids)
+    if blocks := task.blocks:
+        found["joint"] = of_blocks(blocks.codes, jobs)
+        notes["joint"] += _shaky(found["joint"], "block", blocks.labels)
+    pointwise, joint = (found[scope].values if scope in found else None for scope in ("pointwise", "joint"))
+    return LogScores(pointwise, joint, dense, {scope: each.mcse for scope, each in found.items()}), notes
 
 
 def _shaky(density: MeanDensity, noun: str, names: Array) -> list[str]:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from yrep.checks.replication import Tap
-from yrep.errors import YrepError, listing
+from yrep.errors import YrepError, listing, naming
 from yrep.forecasts.densities import in_slices, integrated, lagged_effects, record_density
 from yrep.forecasts.effects import NewEffects
 from yrep.forecasts.linear_normal import has_closed_form
@@ -80,6 +80,8 @@ class ModelDensity:
         )
 
     def _density(self, name: str, blocks: Ints, n_blocks: int) -> Density:
+        if self._records.components:
+            return self._of_vectors(name, blocks, n_blocks)
         given = np.full(self._n_given, -1)
         counted = np.concatenate([given, np.where(self._present(name), blocks, -1)])
         distribution = self._paths.model.law(name)[1]
@@ -100,6 +102,24 @@ class ModelDensity:
         # Each step of a path is small, and only tall blocks keep the threads from waiting on each other.
         density.width //= _PATHS_TALLER if self._paths.n_steps else 1
         return density
+
+    def _of_vectors(self, name: str, blocks: Ints, n_blocks: int) -> Density:
+        """New effects are drawn, and not integrated."""
+        setting, width = self._paths.setting, self._records.width
+        present = self._present(name).reshape(-1, width)
+        if (partly := present.any(axis=1) & ~present.all(axis=1)).any():
+            raise YrepError(
+                f"`{name}` lacks some components for {naming('record', self._records.row_ids[::width][partly])}",
+                "A log score needs the whole vector: fill them in, empty the others too, or name other `scores`.",
+                where=self._records.table.name,
+            )
+        is_plain = not setting.model.law(name)[1].uses("redrawn")
+        term = (
+            setting.on_data(record_density(setting, name))
+            if is_plain
+            else self._given(name, np.zeros(0, bool))
+        )
+        return Summed([(term, np.where(present[:, 0], blocks[::width], -1))], n_blocks)
 
     def _passes(self, blocks: Ints) -> list[tuple[Mask, Ints]] | None:
         """For each pass, the records that keep their observed values while the rest of the past is simulated, and

@@ -108,14 +108,17 @@ class ModelForecast:
             raise YrepError(
                 f"the model has no `~` line for `{name}`", "Add one, or set `forecast:` under `heldout:`."
             )
+        assert isinstance(model, NewEffects)
         for used in sorted(model.graph.ancestors(name) & model.saved.keys() - model.lines.keys()):
-            assert isinstance(model, NewEffects)
             if model.over_trained_records(model.saved[used].axes) and not model.is_subscripted(used):
                 problem = f"`{used}` is saved for the training records only"
                 raise YrepError(problem, "Give it a line in the model.", where=line.where)
         law, distribution, _ = model.law(name)
-        if law.event_ndim:
-            problem = f"yrep forecasts outcomes of single numbers, and {law.name} gives vectors"
+        of_records = any(isinstance(each.axes[0], Records) for each in model.fresh.values())
+        if law.event_ndim and (distribution.reach or of_records):
+            problem = (
+                f"yrep cannot forecast the vectors of {law.name} with lag(), or an effect of each record"
+            )
             raise YrepError(problem, "Store the forecast, and name it with `forecast:`.", where=line.where)
         for effect in sorted(lagged_effects(distribution)):
             if isinstance(model.fresh[effect].axes[0], Records):

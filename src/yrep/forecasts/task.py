@@ -52,6 +52,8 @@ class Task:
         if training.columns and not training.is_confirmed:
             self.unverified.append("that the fit was made from the training data given, since it holds none")
         self.notes = leaks.check_copies(withheld) + leaks.check_levels(withheld, self.predictors)
+        for key in ("by", "time", "joint"):
+            withheld.check_whole(key)
         if self.timeline:
             withheld = withheld.take(np.argsort(self.timeline.times, kind="stable"))
         if spec.weights:
@@ -72,7 +74,7 @@ class Task:
         return (
             labels.as_text(withheld.complete(str(self.heldout.by)))
             if self.heldout.unit == "group"
-            else withheld.ids
+            else withheld.row_ids
         )
 
     @property
@@ -84,9 +86,11 @@ class Task:
     def blocks(self) -> Blocks | None:
         """Blocks that share a withheld unit are not independent, and so make one unit together."""
         joint, withheld = self.heldout.joint, self.withheld
-        if joint is None:
+        if joint is None and not withheld.components:
             return None
-        if joint.lower() == "all":
+        if joint is None:
+            names, codes = labels.factorize(withheld.row_ids, sort=False)
+        elif joint.lower() == "all":
             names, codes = np.array(["all"]), np.zeros(len(withheld.ids), np.intp)
         else:
             names, codes = labels.factorize(withheld.complete(joint, self.heldout.where("joint")), sort=False)

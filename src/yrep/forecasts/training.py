@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from yrep.errors import YrepError, listing
+from yrep.families.forms import Family
+from yrep.families.registry import FAMILIES, SYNONYMS
 from yrep.forecasts.group_labels import add_labels, as_labels, valid_readings
 from yrep.inputs.columns import THE_FIT, spelt_like
 from yrep.inputs.finding import POSTERIOR, Finder, Found
@@ -52,7 +54,7 @@ class Training:
             if self.columns and self.column(group) is None:
                 add_labels(self.columns, group, self.dimension(group), spec.index_base)
         lacking = [name for name in self.indices if not spelt_like(name, test.columns)]
-        self.stand_ins = {name: group for name in lacking if (group := self._labelling(name, test))}
+        self.stand_ins = {name: column for name in lacking if (column := self._labelling(name, test))}
 
     def _labelling(self, index: str, test: Table) -> str | None:
         """PyMC's model reads the positions `clinic_idx`, and a test file has the labels `clinic`."""
@@ -87,6 +89,17 @@ class Training:
         return [line for name, line in graph.lines.items() if name in reaching]
 
     @cached_property
+    def vector_lines(self) -> list[tuple[Line, Family]]:
+        """Those of the outcomes that the model is to forecast as a vector for each record."""
+        if self.spec.simulate or self.spec.heldout.forecast:
+            return []
+        lines = (self.graph.lines[name] for name in self.names if name in self.graph.lines)
+        found = (
+            (line, (FAMILIES | SYNONYMS).get(getattr(line.right.tree, "function", ""))) for line in lines
+        )
+        return [(line, family) for line, family in found if family and family.forms[0].event_ndim]
+
+    @cached_property
     def indices(self) -> list[str]:
         """The names that look effects up in those lines."""
         found: list[Node] = []
@@ -103,6 +116,12 @@ class Training:
 
     def over_records(self, axes: Axes) -> bool:
         """Whether these axes, or the first of them, are those of the training records."""
+        if (
+            self.columns
+            and self.vector_lines
+            and axis_tools.readings(axes[:1], self.columns.records.parts[:1]) == [(0,)]
+        ):
+            return True
         return self.columns is not None and any(
             axis_tools.size(some) == self.n_records > 1
             and axis_tools.readings(some, self.columns.records.parts)

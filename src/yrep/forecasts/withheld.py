@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from yrep.errors import YrepError, listing, located, suggestion
+from yrep.forecasts import vectors
 from yrep.forecasts.group_labels import as_labels
 from yrep.forecasts.training import Training, in_time_order
 from yrep.inputs.columns import Columns, spelt_like
@@ -40,10 +41,15 @@ class Withheld(Columns):
 
     def __init__(self, table: Table, ids: Array, training: Training, rows: Ints | None = None) -> None:
         """`table` has rows, `ids` names them, and `rows` has their positions in the test file."""
-        records = Records.of((Unpaired("withheld", len(ids), ids),))
+        self.components = components = vectors.components_of(training)
+        records = Records.of((Unpaired("withheld", len(ids), ids), *filter(None, [components])))
         super().__init__(Fit("", {}, None), (), records, training.names)
-        self.table, self.ids, self.training = table, ids, training
-        self.rows = np.arange(len(ids)) if rows is None else rows
+        self.table, self.training = table, training
+        # How many records each row has, and the name of each record and of its row.
+        self.width = components.size if components else 1
+        self.ids = vectors.component_ids(ids, components) if components else ids
+        self.row_ids = np.repeat(ids, self.width) if components else ids
+        self.rows = np.arange(records.size) if rows is None else rows
         self.join(table, (), first=True)
         for other in training.group_tables:
             try:
@@ -51,18 +57,17 @@ class Withheld(Columns):
             except YrepError as error:
                 self.set_aside(other, error)
         for index, group in training.stand_ins.items():
-            if (values := self.column(group)) is not None and not self.get_loosely(index):
-                self._found[index] = Column(index, table.name, (records,), partial(as_labels, values))
+            if (column := self.get_loosely(group)) and not self.get_loosely(index):
+                self._found[index] = Column(index, table.name, column.axes, partial(as_labels, column.values))
         shared = training.shared_columns()
         self._found |= {name: column for name, column in shared.items() if not spelt_like(name, self._found)}
 
     def _rows(self, table: Table, ids: Sequence[str], first: bool) -> tuple[Axis | None, Ints, Axis]:
         """The rows of the test file are the records, and need no matching."""
-        return (
-            (table.rows, np.arange(self.records.size), self.records)
-            if first
-            else super()._rows(table, ids, first)
-        )
+        if not first:
+            return super()._rows(table, ids, first)
+        target = self.records.parts[0] if self.components else self.records
+        return table.rows, np.arange(target.size), target
 
     @cached_property
     def spec(self) -> Spec:
@@ -87,8 +92,22 @@ class Withheld(Columns):
             raise YrepError(problem, "Fill it in.", where=self.table.name)
         return values
 
-    def take(self, rows: Ints) -> "Withheld":
-        return Withheld(rows_of(self.table, rows), self.ids[rows], self.training, self.rows[rows])
+    def check_whole(self, key: str) -> None:
+        """The column that a key of `heldout` names must keep each vector together."""
+        heldout = self.training.spec.heldout
+        name = getattr(heldout, key)
+        values = self.column(name) if name and self.components else None
+        if values is not None and not labels.nested(self.row_ids, values):
+            problem = f"`{key}: {name}` parts the components of a vector, which are forecast together"
+            raise YrepError(
+                problem, "Name a column with one value for each vector.", where=heldout.where(key)
+            )
+
+    def take(self, records: Ints) -> "Withheld":
+        """The components of a vector must stay together, and in their order."""
+        first = records[:: self.width]
+        table = rows_of(self.table, first // self.width)
+        return Withheld(table, self.row_ids[first], self.training, self.rows[records])
 
     def expanded(self, weights: str) -> "Withheld":
         """With a record for each that a row stands for."""
@@ -163,6 +182,8 @@ class Withheld(Columns):
 def withheld_records(table: Table, training: Training, numbers: Array | None = None) -> Withheld:
     """`numbers` name the rows if the spec has no `id`."""
     spec = training.spec
+    if components := vectors.components_of(training):
+        table = vectors.with_vector_rows(table, training, components)
     table = with_rows(table, training.names)
     assert table.rows
     if not table.rows.size:
@@ -174,11 +195,12 @@ def withheld_records(table: Table, training: Training, numbers: Array | None = N
         names = {name: spec.where("series") for name in spec.series} | {
             str(spec.heldout.time): spec.heldout.where("time")
         }
-        ids = labels.joined([withheld.complete(name, where) for name, where in names.items()])
+        keys = [withheld.complete(name, where) for name, where in names.items()]
+        ids = labels.joined(keys)[:: withheld.width]
         return withheld if labels.repeated(ids).size else Withheld(table, ids, training)
     if not spec.id:
         return withheld
-    ids = labels.joined([withheld.complete(name, spec.where("id")) for name in spec.id])
+    ids = labels.joined([withheld.complete(name, spec.where("id")) for name in spec.id])[:: withheld.width]
     if (twice := labels.repeated(ids)).size:
         problem = f"more than one row has the {'/'.join(spec.id)} {listing(twice)}"
         raise YrepError(problem, "Give each withheld record one row.", where=table.name)
