@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fits import refused
 from yrep.results.result import Result
 from yrep.results.table import Table
 
@@ -57,3 +58,8 @@ def test_arrays_give_plain_cells_by_every_route():
     assert table.to_csv() == "x,n\n1.5,0\n,1\n3.0,2\n1.5,1.0\n"
     assert table[-3] == table.take([1])[0] == {"x": None, "n": 1}
     assert table.column("x") == [1.5, None, 3.0, 1.5]
+
+
+def test_a_path_is_not_taken_for_a_separator():
+    with refused("It returns the text"):
+        Table(["a"], [{"a": 1}]).to_csv("out.csv")
