@@ -4,7 +4,6 @@ import yrep
 from validity import worlds
 from validity.p_values import (
     BY_EVENT,
-    EVENT,
     LIMITED,
     NEW_GROUPS,
     by_record,
@@ -65,6 +64,6 @@ UNIFORMITY = [
     Row("pit-event", "`posterior`: 40 lifetimes, half censored by `event`", AT_MOST,
         of_posterior(BY_EVENT, lambda rng: worlds.lifetimes_fit(*worlds.dropping_out(rng, 40), rng))),
     Row("pit-event-rounded", "`fixed`: 300 lifetimes, censored by `event`, then coarsely rounded", AT_MOST,
-        of_fixed({"model": "y ~ exponential(1)", "recording": [EVENT, {"ceil": 0.5}]}, coarse)),
+        of_fixed({"model": "y ~ exponential(1)", "recording": [EITHER, {"ceil": 0.5}]}, coarse)),
 ]
 # fmt: on
