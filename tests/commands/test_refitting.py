@@ -97,6 +97,17 @@ def test_refits_that_separate_do_not_turn_everything_into_ties(step):
     assert (result["p_value"]["chi2"], result["p_value"]["pinned"]) == (0, 1)
 
 
+@pytest.mark.parametrize(
+    "model", ["mu = a * exp(b * t)\ny ~ poisson(mu)", f"mu = a + b * t + c * t^2\n{NORMAL}"]
+)
+def test_years_as_a_predictor_make_no_ties(model):
+    """The estimates are then so correlated that a step off their ridge moves every statistic vastly."""
+    data = {"y": [2, 7, 3, 5, 4, 1, 6, 13, 4, 8, 5, 9, 3, 7, 10, 6], "t": np.arange(2000, 2016)}
+    result = bootstrap(model=model, data=data, statistics={"top": "max(y - mu)"}, n_rep=1000)
+    share = np.mean(result["replicated"]["top"] > result["observed"]["top"])
+    assert result["p_value"]["top"] == pytest.approx(share, abs=0.0015)
+
+
 def test_a_variance_component_stops_at_0():
     """At 0 the fit is the weighted mean, and below it the likelihood would have no bound."""
     se = np.linspace(0.2, 0.9, len(Y)) * 3

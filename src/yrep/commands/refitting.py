@@ -70,6 +70,7 @@ class _RefitPlan(Plan):
         blocks = [block for _, block in sorted(self.tally.first.items())]
         refits = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         nearby = {share: self._towards(refits, share) for share in _SHARES}
+        at_refits = {Input("parameter", name): values for name, values in refits.items()}
         for each in self.statistics:
             term = self._model.on_data(each.term)
             if term.inputs and each.observed and not each.statistic.function:
@@ -80,6 +81,9 @@ class _RefitPlan(Plan):
                 ordered = np.sort(np.fmin.reduce(moves).reshape(len(moves[0]), -1), axis=0)
                 middle = np.isfinite(ordered).sum(axis=0, keepdims=True) // 2
                 typical = np.take_along_axis(ordered, middle, 0)[0]
+                # A straight way to a refit leaves a curved ridge of the likelihood, as that of a * exp(b * year).
+                farthest = np.fmax.reduce(np.abs(_run(program, at_refits, self.width) - observed))
+                typical = np.fmin(typical, farthest.ravel())
                 tolerance[each.rows] += _PRECISION * np.where(np.isfinite(typical), typical, 0)
         return tolerance
 
@@ -88,9 +92,11 @@ class _RefitPlan(Plan):
         moved = {}
         for name, values in refits.items():
             estimate = self._model.estimates[name].load()[0]
-            reach = 1 + np.abs(estimate)
-            change = np.where(np.isinf(estimate), 0, np.clip(values - estimate, -reach, reach))
-            moved[Input("parameter", name)] = estimate + share * change
+            change = np.where(np.isinf(estimate), 0, values - estimate)
+            # Ordinary changes stay whole: those of an intercept and of a slope in years must still cancel.
+            quartile = np.sort(np.abs(change), axis=0)[len(change) // 4]
+            reach = 1 + np.abs(estimate) + 10 * np.where(np.isfinite(quartile), quartile, 0)
+            moved[Input("parameter", name)] = estimate + share * np.clip(change, -reach, reach)
         return moved
 
 
