@@ -107,3 +107,18 @@ def test_segments_of_counts_join_into_a_markov_chain(stay):
     values = simulate(bare_fit(np.ones(170), {"s": stay}), model, 3000)
     near(values, (1 + (2 * stay - 1) ** np.arange(170)) / 2)
     near(values[:, 1:] == values[:, :-1], stay, sigmas=5.5)
+
+
+@pytest.mark.usefixtures("segments")
+def test_only_a_true_path_can_have_an_invalid_parameter():
+    """A segment that starts from the first value, far above the trend, overshoots to below 0."""
+    trend = np.linspace(1000, 20, 200)
+    model = "y ~ normal(m - (lag(y) - lag(m)) / 2, lag(y) / 50)"
+    values = simulate(bare_fit(trend, {"s": 1}, data={"m": trend}), model, 300)
+    gaps = values - trend
+    noise = (gaps[:, 1:] + gaps[:, :-1] / 2) / (values[:, :-1] / 50)
+    near(noise, 0, sigmas=5.5)
+    near(noise**2, 1, sigmas=5.5)
+    trend[150] = -500
+    with refused("`sigma` is -.* for record 151"):
+        simulate(bare_fit(trend, {"s": 1}, data={"m": trend}), model, 300)

@@ -58,7 +58,7 @@ def _meeting(law: Law | None, guard: Guard, own: Input, reach: int) -> Meeting:
     if law.location:
         shapes = ("nu", "df", *["alpha"] * (law.name == "skew_normal"))
         fixed_shape = not any(own in each.term.inputs for each in law.arguments if each.name in shapes)
-        # An invalid parameter on a path from a guess would leave its noise undefined.
+        # Under a vague prior, some path of almost every block never forgets its start.
         return "noise" if fixed_shape and guard.strict else None
     return "chance" if reach <= _MOST_LAGS_BY_CHANCE and law.discrete else None
 

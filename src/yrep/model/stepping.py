@@ -80,8 +80,10 @@ class _Block:
         for length in _SEGMENTS if plan.meeting and self.source.height * len(plan.steps[0]) <= _THIN else ():
             if 2 * self.reach < length <= (len(plan.steps) - done) / _LEAST_SEGMENTS:
                 done = self.in_segments(done, length)
+                self.check_undefined(done)
         for at in plan.steps[done:]:
-            self.keep(at, self.draw(at))
+            plan.guard.check(law := self.law(at), at)
+            self.keep(at, self.draw(law, at))
         return self.history[self.leaf]
 
     def compute(self, terms: list[Term], at: Ints) -> None:
@@ -98,14 +100,21 @@ class _Block:
         self.compute(self.past, at)
         return self.values[self.past[-1]]
 
-    def draw(self, at: Ints, new_noise: bool = False) -> Any:
-        law, shape = self.law(at), (self.source.height, len(at))
-        self.plan.guard.check(law, at)
+    def draw(self, law: Any, at: Ints) -> Any:
+        shape = (self.source.height, len(at))
         if self.noise is None:
             return law.sample(self.source.rng, shape)
-        if new_noise:
-            self.noise[at] = law.noise(self.source.rng, shape).T
-        return law.with_noise(self.noise[at].T)
+        noise = self.noise[at]
+        if (lacking := np.isnan(noise)).any():
+            self.noise[at] = noise = np.where(lacking, law.noise(self.source.rng, shape).T, noise)
+        return law.with_noise(noise.T)
+
+    def check_undefined(self, done: int) -> None:
+        """An invalid parameter gives NaN. After a guess that is no fault, so only finished paths are checked."""
+        plan = self.plan
+        undefined = np.isnan(self.history[self.leaf]).any(axis=1) & (plan.rank < done)
+        for at in (plan.steps[rank] for rank in sorted(set(plan.rank[undefined].tolist()))):
+            plan.guard.check(self.law(at), at)
 
     def keep(self, at: Ints, drawn: Floats) -> None:
         """Of the records whose law was the last one computed."""
@@ -117,8 +126,8 @@ class _Block:
     def in_segments(self, done: int, length: int) -> int:
         """Go on after `done` steps, and say how many are done then."""
         plan, paths = self.plan, self.history[self.leaf]
-        if new_noise := plan.meeting == "noise" and self.noise is None:
-            self.noise = np.zeros(paths.shape)
+        if plan.meeting == "noise" and self.noise is None:
+            self.noise = np.full(paths.shape, np.nan)
         # Places in `order`. A chain is one segment of one series.
         after = plan.rank[plan.order] - done
         places = np.flatnonzero(after >= 0)
@@ -130,8 +139,8 @@ class _Block:
             at = plan.order[later - back]
             self.law(at)
             self.keep(at, paths[plan.order[later - after[later] - back]].T)
-        for step in steps:
-            self.keep(plan.order[step], self.draw(plan.order[step], new_noise))
+        for at in (plan.order[step] for step in steps):
+            self.keep(at, self.draw(self.law(at), at))
 
         # For how many steps each path has agreed with its first.
         agreed = np.zeros((self.source.height, len(firsts)), np.intp)
@@ -141,7 +150,7 @@ class _Block:
             if (met := run >= self.reach).all():
                 return len(plan.steps)
             first = paths[at].T
-            drawn = np.where(met, first, self.draw(at))
+            drawn = np.where(met, first, self.draw(self.law(at), at))
             agreed[:, chain[step]] = (run + 1) * ((drawn == first) | (np.isnan(drawn) & np.isnan(first)))
             self.keep(at, drawn)
         apart = (agreed[:, chain[steps[-1]]] < self.reach).any(axis=0)
