@@ -68,7 +68,7 @@ def test_what_looks_alike_still_runs(expression, value):
 
 def test_a_bar_that_reads_as_given():
     assert "| means or" in row(FIT, "mean(y > 2 | treated == 1)")["note"]
-    for plain in ("mean(y > 2 or treated == 1)", "mean(y < 2 | y > 3)"):
+    for plain in ("mean(y > 2 or treated == 1)", "mean(y < 2 | y > 3)", "mean((y > 2) | (treated == 1))"):
         assert not row(FIT, plain)["note"]
 
 

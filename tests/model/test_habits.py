@@ -165,6 +165,16 @@ def test_fitted_means_are_told_from_replicates(rng):
     assert "fitted means" in row(fit_of(y, means), "sd")["note"]
     assert "fitted means" in row(fit_of(np.arange(N) % 2, rng.beta(2, 2, (S, N))), "sd")["note"]
     assert not row(fit_of(y, rng.normal(means, 0.05)), "sd")["note"]
+    latent = fit_of(np.arange(N) % 3, rng.exponential(size=(S, N)))
+    assert not row(latent, "sd", recording=[{"floor": 1}])["note"]
+
+
+def test_stans_names_code_categories_as_their_families_do():
+    assert fixed([1, 2, 3], "y ~ categorical_logit([0, 0, log(2)])")["rep_mean"] == pytest.approx(2.25)
+    found = fixed(["no", "yes"], "y ~ bernoulli_logit(log(3))", 'mean(y == "yes")')
+    assert found["rep_mean"] == pytest.approx(0.75)
+    with refused("Code the outcome as 0 and 1"):
+        fixed([1, 2, 1], "y ~ bernoulli_logit(0)")
 
 
 @pytest.mark.parametrize(

@@ -212,7 +212,7 @@ FAMILIES = {family.name: family for family in [
 ]}
 
 # Stan's own names, each for one form.
-SYNONYMS = {name: Family(name, f"Stan's name for a form of {family}", form) for name, family, form in [
+_STAN_NAMES = [
     ("bernoulli_logit", "bernoulli", _bernoulli_logit("alpha logit_p")),
     ("binomial_logit", "binomial", _binomial_logit("alpha logit_p")),
     ("poisson_log", "poisson", _poisson_log("alpha log_mu")),
@@ -223,5 +223,7 @@ SYNONYMS = {name: Family(name, f"Stan's name for a form of {family}", form) for 
     ("inv_gamma", "inverse_gamma", FAMILIES["inverse_gamma"].forms[0]),
     ("double_exponential", "laplace", FAMILIES["laplace"].forms[0]),
     ("std_normal", "normal", Form(lambda: Normal(_0, _1))),
-]}
+]
 # fmt: on
+SYNONYMS = {name: Family(name, f"Stan's name for a form of {of}", form) for name, of, form in _STAN_NAMES}
+FAMILY_OF = {name: of for name, of, _ in _STAN_NAMES}

@@ -198,7 +198,7 @@ def _rounded_off(law: Law) -> Law:
         soft.softness, soft.examine = softness.item(0), sharp.examine
         return soft
 
-    if law.name not in ("laplace", "double_exponential"):
+    if law.name != "laplace":
         return replace(law, inner=[_rounded_off(each) for each in law.inner])
     softness = Argument("softness", supplied(SOFTNESS, ()), 0, law.expression.tree)
     return replace(law, build=build, arguments=[*law.arguments, softness])
@@ -244,7 +244,7 @@ def _normal(law: Law, cut: Cut) -> tuple[Input, Input] | None:
 
 def _canonical(law: Law, cut: Cut) -> tuple[slopes.Canonical | None, Floats]:
     """For a Poisson or binomial outcome under its canonical link: the closed form, and the numbers of trials."""
-    family, trials = law.name.removesuffix("_log").removesuffix("_logit"), np.ones(())
+    family, trials = law.name, np.ones(())
     if family not in ("poisson", "bernoulli", "binomial") or len(cut.predictors) != 1 or not law.form:
         return None, trials
     *counts, chance = _arguments(law, cut)

@@ -146,5 +146,7 @@ class Binder:
         if not isinstance(node, Call) or node.function != "or":
             return False
         left, right = node.arguments
-        is_bar = self._expression.text[left.end : right.start].strip("() ") == "|"
+        # Brackets on both sides are NumPy's way to write or.
+        between = self._expression.text[left.end : right.start].replace(" ", "")
+        is_bar = between.strip("()") == "|" and ")|(" not in between
         return is_bar and self._visit(left).uses("outcome") and self._visit(right).constant

@@ -10,7 +10,7 @@ import numpy as np
 from yrep.errors import YrepError, listing
 from yrep.families import combinators
 from yrep.families.foreign import advice
-from yrep.families.registry import FAMILIES, SYNONYMS, Form
+from yrep.families.registry import FAMILIES, FAMILY_OF, SYNONYMS, Form
 from yrep.families.truncation import Truncated
 from yrep.language import axes as axis_tools
 from yrep.language.axes import Axes, Axis, Groups, Records
@@ -51,6 +51,7 @@ class Argument:
 class Law:
     """A family with its arguments bound, not yet laid over the axes of its variable."""
 
+    # Of the family, whichever of its names the line uses.
     name: str
     expression: Expression
     # Takes the inner distributions by position and the arguments by name.
@@ -181,7 +182,8 @@ def bind_law(expression: Expression, node: Node, binder: Binder, shape: Axes | N
                 _argument(each, value, form.core_ndim.get(each, 0), expression, binder, along)
                 for each, value in nodes.items()
             ]
-        return Law(family.name, expression, form.build, arguments, (), form.event_ndim, form.location, form)
+        name = FAMILY_OF.get(name, name)
+        return Law(name, expression, form.build, arguments, (), form.event_ndim, form.location, form)
 
 
 def _argument(

@@ -78,7 +78,7 @@ def examine(outcome: Outcome, supply: Supply, spec: Spec, stage: Stage = POSTERI
             if start == 0 and not (replicates[0] == np.round(replicates[0])).all():
                 notes += _pile_up(replicates, observed)
                 # Beside a vague prior, the noise can be as nothing.
-                notes += _means(replicates, observed) if stage == POSTERIOR else []
+                notes += _means(replicates, observed, spec) if stage == POSTERIOR else []
             return notes
     raise YrepError(
         f"every replicate in {outcome.replicates.path} is a copy of the observed data",
@@ -117,10 +117,11 @@ def _refuse_shifted_codes(outcome: Outcome, replicates: Floats, observed: Floats
         )
 
 
-def _means(replicates: Floats, observed: Floats) -> list[str]:
+def _means(replicates: Floats, observed: Floats, spec: Spec) -> list[str]:
     """Fitted means are never 0, and vary with the few parameters alone, where replicates have noise of their own."""
     is_count = (observed == np.round(observed)).all() and np.mean(observed == 0) > 0.05
-    is_mean = bool(is_count and replicates.min() > 0)
+    # A recording step can make zeros of positive values.
+    is_mean = bool(is_count and not spec.recording and replicates.min() > 0)
     some = replicates[: 2 * _MOST_COLUMNS, :: 1 + replicates.shape[1] // _MOST_COLUMNS]
     some = some - some.mean(axis=0)
     sizes = np.abs(some).max(axis=0)

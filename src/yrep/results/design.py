@@ -28,7 +28,10 @@ _MOST_EXAMINED = 30
 _MOST_IDS = 1000
 _INDEX = re.compile(r"(?i)(^|_)(idx?|index|record|row|obs)$")
 _NAMED = ("predictors", "facets", "series")
-_TYPES = {"ordered_logistic": "ordinal", "categorical": "categorical", "bernoulli": "ordinal"}
+_TYPES = {
+    **dict.fromkeys(["ordered_logistic", "bernoulli", "bernoulli_logit"], "ordinal"),
+    **dict.fromkeys(["categorical", "categorical_logit"], "categorical"),
+}
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def implausibility(setting: Setting, line: Line, probe: Probe) -> str:
         return ""
     normal, some = NormalDist(), slice(None, None, 1 + size(saved.axes) // _MOST_ELEMENTS)
     with np.errstate(all="ignore"):
-        if law.name in ("normal", "std_normal"):
+        if law.name == "normal":
             # The distribution function would load SciPy, which takes as long as the rest of a small run.
             residuals = probe.values(saved, setting) - of_saved("expected")
             scores = (residuals / np.sqrt(of_saved("variance")))[:, some].clip(-8, 8)
