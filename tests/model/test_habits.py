@@ -199,3 +199,8 @@ def test_rows_in_another_order_are_a_possible_cause(rng):
     fit = bare_fit(y, {"b": b}, stats.norm.logpdf(y, b[:, None] * x))
     with refused("rows of x may be in another order"):
         check(fit, "mean", {"x": np.sort(x)}, model="y ~ normal(b * x, 1)")
+
+
+def test_a_family_without_arguments():
+    values = yrep.prior_predictive("z ~ std_normal()\nu ~ uniform()\ny ~ normal(z, u)", 1, n_rep=4000)
+    near(values["samples"] ** 2, 4 / 3)

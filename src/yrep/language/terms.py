@@ -107,7 +107,7 @@ def computed(
     """Apply a function now if its arguments are constant, and otherwise to each block."""
     inputs = frozenset[Input]().union(*(argument.inputs for argument in arguments))
     notes = tuple(dict.fromkeys(note for argument in arguments for note in argument.notes))
-    details = {"reach": max(argument.reach for argument in arguments), **details}
+    details = {"reach": max((argument.reach for argument in arguments), default=0), **details}
     if inputs:
         return Term(axes, kind, None, function, tuple(arguments), inputs, notes=notes, **details)
     with np.errstate(all="ignore"):
