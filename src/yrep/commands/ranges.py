@@ -12,6 +12,7 @@ from yrep.commands.arguments import load_inputs
 from yrep.errors import YrepError, listing, located, suggestion
 from yrep.fitting.values import fit_with, specified
 from yrep.inputs.columns import Columns
+from yrep.inputs.joining import join
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.tables import Table
@@ -69,7 +70,7 @@ class _Constants(OutcomeScope):
     def __init__(self, spec: Spec, tables: Sequence[Table]) -> None:
         columns = Columns(fit_with({}), (), _records(tables), ())
         for i, table in enumerate(tables):
-            columns.join(table, (), first=i == 0)
+            join(columns, table, (), first=i == 0)
         super().__init__(Outcome("", columns, None, None, None, "", False), [], specified(spec), spec)
         self.check()
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from yrep.inputs.columns import THE_FIT, Columns
+from yrep.inputs.joining import join
 from yrep.inputs.tables import Column, Table
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats
@@ -35,4 +36,4 @@ def add_labels(columns: Columns, group: str, axis: Axis | None, base: IndexBase)
     if readings and all(np.array_equal(readings[0], at) for at in readings):
         rows = Axis("rows", columns.records.size)
         column = Column(group, THE_FIT, (rows,), axis.coordinate[readings[0].astype(np.intp)].view)
-        columns.join(Table(THE_FIT, {group: column}, rows), (), first=True)
+        join(columns, Table(THE_FIT, {group: column}, rows), (), first=True)

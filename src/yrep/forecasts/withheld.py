@@ -15,6 +15,7 @@ from yrep.inputs.columns import Columns, spelt_like
 from yrep.inputs.expansion import check_size
 from yrep.inputs.finding import Found
 from yrep.inputs.fit import Fit
+from yrep.inputs.joining import add_rows, join
 from yrep.inputs.outcomes import Outcome, outcome_of
 from yrep.inputs.tables import Column, Table
 from yrep.inputs.variables import Variable
@@ -50,10 +51,12 @@ class Withheld(Columns):
         self.ids = vectors.component_ids(ids, components) if components else ids
         self.row_ids = np.repeat(ids, self.width) if components else ids
         self.rows = np.arange(records.size) if rows is None else rows
-        self.join(table, (), first=True)
+        # The rows of the test file are the records, and need no matching.
+        target = records.parts[0] if components else records
+        add_rows(self, table, table.rows, np.arange(target.size), target)
         for other in training.group_tables:
             try:
-                self.join(other, (), first=False)
+                join(self, other, (), first=False)
             except YrepError as error:
                 self.set_aside(other, error)
         for index, group in training.stand_ins.items():
@@ -61,13 +64,6 @@ class Withheld(Columns):
                 self._found[index] = Column(index, table.name, column.axes, partial(as_labels, column.values))
         shared = training.shared_columns()
         self._found |= {name: column for name, column in shared.items() if not spelt_like(name, self._found)}
-
-    def _rows(self, table: Table, ids: Sequence[str], first: bool) -> tuple[Axis | None, Ints, Axis]:
-        """The rows of the test file are the records, and need no matching."""
-        if not first:
-            return super()._rows(table, ids, first)
-        target = self.records.parts[0] if self.components else self.records
-        return table.rows, np.arange(target.size), target
 
     @cached_property
     def spec(self) -> Spec:

@@ -1,21 +1,17 @@
 """The data of one set of records: what the fit holds, and the data files joined to it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
-from yrep.errors import YrepError, counted, listing, suggestion
-from yrep.inputs.agreement import coded_by_bambi, disagreements, rearranged, shuffled_labels
+from yrep.errors import YrepError, suggestion
 from yrep.inputs.fit import Fit
 from yrep.inputs.tables import THE_OUTCOME, Column, Table
 from yrep.language import axes as axis_tools
-from yrep.language import labels
-from yrep.language.arrays import Array, Ints
-from yrep.language.axes import Axis, Records
+from yrep.language.arrays import Array
+from yrep.language.axes import Records
 
 THE_FIT = "the fit"
 
@@ -119,210 +115,8 @@ class Columns:
         """A table that belongs to another outcome's records is an error only if it is used."""
         self._unjoined |= dict.fromkeys(table.columns, error)
 
-    def join(self, table: Table, ids: Sequence[str], first: bool) -> None:
-        axis, rows, target = self._rows(table, ids if first else (), first)
-        joined = {name: _gathered(column, axis, rows, target) for name, column in table.columns.items()}
-        kept = {name: column for name, column in joined.items() if self._is_new(column, table, rows)}
-        if first and not ids and axis and axis.size == self.records.size and self._is_on_trust(table, axis):
-            self._on_trust = [column for column in kept.values() if _leads(target, column)]
-        self._found |= kept
-        self._headers += joined if table.rows else []
-
-    def _is_on_trust(self, table: Table, axis: Axis) -> bool:
-        """Of a join by position. A file that brings the outcome is the data, and defines their order."""
-        if not any(map(self.get, self.outcomes)) or THE_OUTCOME in table.columns:
-            return False
-        for name in filter(None, (spelt_like(header, self.names()) for header in table.columns)):
-            if (held := self.by_record(self.get(name))) is not None and (held != held[0]).any():
-                return False
-        part, *others = self.records.parts or (None,)
-        if others or part is None or part.numbered:
-            return True
-        return not any(
-            np.array_equal(*labels.comparable(part.coordinate, given)) for _, given in _labels(table, axis)
-        )
-
-    def _rows(self, table: Table, ids: Sequence[str], first: bool) -> tuple[Axis | None, Ints, Axis]:
-        """The table's axis of rows, the row for each element of the target, and the target."""
-        records, everything = self.records, np.arange(self.records.size)
-        if ids:
-            return self._rows_by_id(table, ids)
-        axis = table.rows or _only_axis(table, records)
-        holds_outcome = any(spelt_like(name, table.columns) for name in self.outcomes)
-        if axis is None or (first and axis.size == records.size):
-            # An outcome that the fit holds too will confirm the order.
-            if axis and len(records.parts) == 1 and not (holds_outcome and any(map(self.get, self.outcomes))):
-                _refuse_other_order(table, axis, records.parts[0])
-            return axis, everything, records
-        keys = {
-            header: values
-            for header, column in table.columns.items()
-            if (name := spelt_like(header, self.names())) and name not in self.outcomes
-            if _leads(axis, column) and (values := self.by_record(self.get(name))) is not None
-        }
-        if first and table.rows and (holds_outcome or not keys):
-            raise YrepError(
-                f"the file has {counted(axis.size, 'row')}, and the fit has {counted(records.size, 'record')}",
-                "Give the rows that were fitted, in their order, or join by a column with `id:` in the spec.",
-                where=table.name,
-            )
-        if keys and not holds_outcome:
-            return axis, _rows_with(keys, table), records
-        for header in table.columns if table.rows else ():
-            if (coordinate := self.get(header)) and coordinate.is_coordinate and len(coordinate.axes) == 1:
-                return axis, _rows_with({header: coordinate.values}, table), coordinate.axes[0]
-        return None, everything, records
-
-    def _rows_by_id(self, table: Table, ids: Sequence[str]) -> tuple[Axis, Ints, Axis]:
-        keys = {}
-        for name in ids:
-            header = spelt_like(name, table.columns)
-            if header is None or len(table.columns[header].axes) != 1:
-                remedy = suggestion(name, table.columns, "Columns")
-                raise YrepError(f"there is no column `{name}` to join by", remedy, where=table.name)
-            keys[header] = self.by_record(self.get(spelt_like(name, self.names()) or name))
-        column = table.columns[next(iter(keys))]
-        known = {header: values for header, values in keys.items() if values is not None}
-        if len(known) == len(keys):
-            return column.axes[0], _rows_with(known, table), self.records
-        # The fit lacks the column, but may hold its values as labels, or hold outcomes that confirm the order.
-        confirmed = any(self.get(name) and spelt_like(name, table.columns) for name in self.outcomes)
-        if len(keys) == len(self.records.parts) == 1:
-            (part,) = self.records.parts
-            found = labels.find(part.coordinate, column.values)
-            in_order = axis_tools.is_identity(found, len(column.values))
-            if not part.numbered or ((found >= 0).all() and (confirmed or in_order)):
-                return column.axes[0], _rows_with({column.name: part.coordinate}, table), self.records
-        if confirmed and column.axes[0].size == self.records.size:
-            return column.axes[0], np.arange(self.records.size), self.records
-        raise YrepError(
-            f"the fit has no `{listing(keys.keys() - known)}` for its records, so {table.name} cannot be joined by it",
-            f"Name one of {listing(self.names())}, or remove `id` to join by position.",
-        )
-
-    def _is_new(self, column: Column, table: Table, rows: Ints) -> bool:
-        """Whether the column adds something. One that is held already must agree."""
-        name = spelt_like(column.name, self.names()) if table.rows else column.name
-        held = self.get(name) if name else None
-        if held is None:
-            return True
-        ours, theirs = self.by_record(held), self.by_record(column)
-        if ours is None and theirs is not None:
-            # Such as the labels of a parameter's dimension, beside the column of each record's label.
-            return True
-        if ours is None or theirs is None:
-            index = axis_tools.locate(column.axes, held.axes, guess=True)
-            if index is None or held.is_coordinate or index.size != held.values.size:
-                return not held.is_coordinate and name != column.name
-            ours, theirs = held.values.ravel(), column.values.ravel()[index].ravel()
-        if (
-            held.name in self.outcomes
-            and held.axes
-            and held.axes[0].name == "__obs__"
-            and coded_by_bambi(ours, theirs)
-        ):
-            return False
-        differing = disagreements(ours, theirs)
-        if not differing.size:
-            return name != column.name
-        numbering = held.is_coordinate and held.axes[0].numbered and held.axes[0].name == held.name
-        reordered = rearranged(ours, theirs)
-        if (numbering or name != column.name) and not reordered:
-            return True
-        at = int(differing[0])
-        shown = [str(labels.as_text(values[at : at + 1])[0]) for values in (theirs, ours)]
-        raise YrepError(
-            f"`{column.name}` is {shown[0]} where {held.source} has {shown[1]}; "
-            f"{len(differing)} of {len(ours)} values differ",
-            "The rows are in another order: restore it, or join by a column with `id:` in the spec."
-            if reordered
-            else "Give the data that were fitted. If this is another quantity, rename the column.",
-            where=f"{table.name}, {table.place(int(rows[at]))}"
-            if table.rows and at < len(rows)
-            else table.name,
-        )
-
-
-def _only_axis(table: Table, records: Records) -> Axis | None:
-    """The axis of a JSON or NetCDF file that is a plain table, and does not pair with the records by name."""
-    axes = [column.axes[0] for column in table.columns.values() if column.axes]
-    if not axes or any(axis.name == part.name for axis in axes for part in records.parts):
-        return None
-    as_long = [axis for axis in axes if axis.size == records.size and not axis.automatic]
-    if len({axis.name for axis in as_long}) == 1 and as_long[0].numbered:
-        return as_long[0]
-    flat = all(len(column.axes) <= 1 for column in table.columns.values())
-    return axes[0] if flat and all(axis.size == axes[0].size for axis in axes) else None
-
-
-def _labels(table: Table, axis: Axis) -> Iterator[tuple[str, Array]]:
-    """A table's index or first column may be the records' labels, by another name."""
-    first = table.columns.get(axis.name) or next((each for each in table.columns.values() if each.axes), None)
-    for column in filter(None, (table.index, first)):
-        # An untidy column is an error only where it is used.
-        with suppress(YrepError):
-            yield column.name, column.values
-
-
-def _refuse_other_order(table: Table, axis: Axis, part: Axis) -> None:
-    """Before a join by position."""
-    if part.numbered or spelt_like(part.name, table.columns):
-        return
-    for name, given in _labels(table, axis):
-        if shuffled_labels(part.coordinate, given):
-            ours, theirs = (listing(labels.as_text(each[:5]), 5) for each in (part.coordinate, given))
-            raise YrepError(
-                f"`{name}` holds the labels of the records in another order: it starts {theirs}, "
-                f"and the fit's `{part.name}` starts {ours}",
-                "Restore the order, or join by that column with `id:` in the spec. "
-                "If it is another quantity, do not put it first.",
-                where=table.name,
-            )
-
-
-def _leads(axis: Axis, column: Column) -> bool:
-    """Whether the column has a value, or a row of values, for each element of the axis."""
-    if not column.axes or column.axes[0].size != axis.size:
-        return False
-    return column.axes[0].name == axis.name or (axis.automatic and column.axes[0].automatic)
-
-
-def _gathered(column: Column, axis: Axis | None, rows: Ints, target: Axis) -> Column:
-    if axis is None or not _leads(axis, column):
-        return column
-    at = slice(None) if axis_tools.is_identity(rows, axis.size) else rows
-    return replace(
-        column, axes=(target, *column.axes[1:]), read=lambda: column.values[at], is_coordinate=False
-    )
-
-
-def _rows_with(keys: dict[str, Array], table: Table) -> Ints:
-    """The one row that holds each wanted key."""
-    both = [
-        np.concatenate(labels.compact(*labels.comparable(values, table.columns[header].values)))
-        for header, values in keys.items()
-    ]
-    wanted, held = np.split(labels.row_codes(both), [len(next(iter(keys.values())))])
-
-    def shown(columns: Iterable[Array], at: Array) -> str:
-        texts = zip(*(labels.as_text(column[at]) for column in columns), strict=True)
-        return listing(dict.fromkeys(map("/".join, texts)), 5)
-
-    key = "/".join(keys)
-    first_row = np.full(len(wanted) + len(held), len(held))
-    np.minimum.at(first_row, held, np.arange(len(held)))
-    is_repeat = first_row[held] != np.arange(len(held))
-    if (again := np.flatnonzero(is_repeat & np.isin(held, wanted))).size:
-        raise YrepError(
-            f"more than one row has the {key} {shown((table.columns[header].values for header in keys), again)}",
-            f"The file is joined by `{key}`, so give it one row for each.",
-            where=f"{table.name}, {table.place(int(again[0]))}",
-        )
-    rows = first_row[wanted]
-    if (lacking := rows == len(held)).any():
-        raise YrepError(
-            f"no row has the {key} {shown(keys.values(), lacking)}",
-            f"The file is joined by `{key}`: add those rows, spelt as the records spell them.",
-            where=table.name,
-        )
-    return rows
+    def add(self, joined: Mapping[str, Column], headers: Iterable[str], on_trust: Iterable[Column]) -> None:
+        """`headers` were typed by people, and also answer to other spellings."""
+        self._found |= joined
+        self._headers += headers
+        self._on_trust += on_trust

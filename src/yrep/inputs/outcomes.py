@@ -11,6 +11,7 @@ from yrep.inputs.agreement import disagreements
 from yrep.inputs.columns import Columns
 from yrep.inputs.finding import Found, Stage
 from yrep.inputs.fit import Fit
+from yrep.inputs.joining import join
 from yrep.inputs.tables import THE_OUTCOME, Column, Table
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
@@ -99,7 +100,7 @@ def _join(table: Table, sets: Sequence[Columns], ids: Sequence[str], first: bool
     failures = []
     for columns in sets:
         try:
-            columns.join(table, ids, first)
+            join(columns, table, ids, first)
         except YrepError as error:
             failures.append(error)
             columns.set_aside(table, error)

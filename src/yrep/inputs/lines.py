@@ -1,0 +1,179 @@
+"""The lines of a text table: which is the header, and which are records."""
+
+import csv
+import io
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import accumulate, islice
+
+from yrep.errors import YrepError, counted
+from yrep.inputs.cells import (
+    NUL,
+    is_number,
+    stripped,
+)
+from yrep.inputs.footers import footer
+from yrep.language.spelling import normal, unguarded
+
+SAVE = "Save the table as CSV in UTF-8, with a header line and one line for each row."
+# Rows are read and checked in blocks. The first block must hold the header.
+_BLOCK_ROWS = 100
+
+_Row = tuple[int, list[str]]
+# The line on which each row starts, and the rows.
+_Block = tuple[Sequence[int], list[list[str]]]
+# A column as one string for each block, a tenth of the size of a list of cells.
+Pieces = list[str]
+
+
+def blocks_of_rows(text: str, separator: str, first_line: int, file: str) -> Iterator[_Block]:
+    # StringIO would hold four bytes for each character.
+    source = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    physical = cache(partial(text.split, "\n"))
+
+    def unclosed(line: int) -> YrepError:
+        if '"' not in text:
+            return YrepError("a cell is too long to be data", SAVE, where=f"{file}, line {line}")
+        remedy = 'Close the quote, or write a quote inside a cell twice, as in "5"" pipe".'
+        return YrepError("a quote is not closed in this row", remedy, where=f"{file}, line {line}")
+
+    while True:
+        line, rows = first_line + reader.line_num, list[list[str]]()
+        try:
+            rows += islice(reader, _BLOCK_ROWS)
+        except csv.Error:
+            raise unclosed(line + sum(map(_height, rows))) from None
+        if not rows:
+            return
+        starts: Sequence[int] = range(line, first_line + reader.line_num)
+        if len(starts) > len(rows):
+            starts = list(accumulate(map(_height, rows[:-1]), initial=line))
+            for start, row in zip(starts, rows, strict=True):
+                at, height = start - first_line, _height(row)
+                if height > 1 and _has_stray_quote(physical()[at : at + height], len(row), separator):
+                    raise unclosed(start)
+        yield starts, rows
+
+
+def _height(row: list[str]) -> int:
+    return 1 + "".join(row).count("\n")
+
+
+def _has_stray_quote(lines: list[str], width: int, separator: str) -> bool:
+    """A stray quote swallows the rows below it, so a row of several lines has to be well formed."""
+    try:
+        next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    return width > 1 and all(line.count(separator) == width - 1 for line in lines)
+
+
+def header_of(top: list[_Row], comments: str, separator: str, file: str) -> _Row:
+    """The row of names: the first as wide as the table, below any titles."""
+    rows = [(line, [cell.strip() for cell in row]) for line, row in top if _span(row)]
+    if not rows:
+        raise YrepError("holds no table", SAVE, where=file)
+    counts = Counter(_span(row) for _, row in rows)
+    width = max(counts, key=lambda span: (counts[span], span))
+    index = next(index for index, (_, row) in enumerate(rows) if _span(row) >= width)
+    line, header = rows[index]
+    below = [[is_number(cell) for cell in row] for _, row in rows[index + 1 : index + 3]]
+    numbers = [cell for cell in header if is_number(cell)]
+    if index and rows[index - 1][0] == line - 1:
+        above = rows[index - 1][1]
+        if (numbers or separator == " ") and _span(above) >= width - 1:
+            return line - 1, above[: _span(above)]
+    if not numbers:
+        spanning = "" in header[1:width] and len(below) == 2 and not any(below[0]) and any(below[1])
+        return rows[index + 1] if spanning and all(rows[index + 1][1][:width]) else (line, header)
+
+    # Years and time points name the columns of wide tables.
+    steps = [int(cell) for cell in numbers if cell.isdigit() and len(cell) < 9]
+    wide = not is_number(header[0]) and len(steps) == len(numbers) > 1 and steps == sorted(set(steps))
+    named = below and any(a and b and not is_number(a) for a, b in zip(header, below[0], strict=False))
+    if wide or named or not header[0]:
+        return line, header
+    # NumPy's savetxt writes the header as a comment.
+    commented = comments.rstrip().rpartition("\n")[2].removeprefix("# ")
+    names = [name.strip().strip('"') for name in commented.split(None if separator == " " else separator)]
+    if not index and commented and len(names) == len(header):
+        return line - 1, names
+    problem = f"expected a header with {counted(width, 'column name')}, found the number {numbers[0]}"
+    remedy = "Put a line of names above the data, and quote cells that contain the separator."
+    raise YrepError(problem, remedy, where=f"{file}, line {line}")
+
+
+def has_row_names(top: list[_Row], width: int) -> bool:
+    rows = [row for _, row in top if _span(row)]
+    # Measurements are not row names: there, the name that is missing may be any.
+    distinct = len({row[0] for row in rows if row[0].isdigit() or not is_number(row[0])}) == len(rows)
+    return distinct and all(len(row) > width for row in rows) and any(_span(row) > width for row in rows)
+
+
+def collect(blocks: Iterable[_Block], header: list[str], file: str) -> tuple[Sequence[int], list[Pieces]]:
+    """The line of each row, and the columns."""
+    width, lines = len(header), array("q")
+    columns: list[Pieces] = [[] for _ in header]
+    odd_starts = {"", header[0]}
+    for starts, rows in blocks:
+        if set(map(len, rows)) != {width} or not odd_starts.isdisjoint([row[0].strip() for row in rows]):
+            starts, rows = _records(zip(starts, rows, strict=True), header, file)
+        lines.extend(starts)
+        for pieces, cells in zip(columns, zip(*rows, strict=True), strict=False):
+            pieces.append(NUL.join(cells))
+    if not lines:
+        raise YrepError("has a header but no data rows", "Export the table again.", where=file)
+    last = [pieces[-1].rpartition(NUL)[2].strip() for pieces in columns]
+    if width > 1 and (found := footer(last, lambda at: list(stripped(columns[at]))[:-1])):
+        remedy = "Delete it or, if it is data, give it another label."
+        raise YrepError(f"the last row is {found}", remedy, where=f"{file}, line {lines[-1]}")
+    return lines, columns
+
+
+def _records(rows: Iterable[_Row], header: list[str], file: str) -> _Block:
+    """The rows that are records, each as wide as the header."""
+    width, least = len(header), _span(header)
+    lines, records = [], []
+    for line, row in rows:
+        if len(row) != width or row[0].strip() in ("", header[0]):
+            span = _span(row)
+            # A missing value in a one-column file is written as an empty line.
+            if width > 1 and _is_no_record(row, header):
+                continue
+            if span > width or (span and len(row) < least):
+                raise YrepError(
+                    f"found {counted(len(row), 'field')}, but the header has {least}",
+                    "Give every row one field for each column, quote cells that contain the separator, "
+                    "and delete any notes below the table.",
+                    where=f"{file}, line {line}",
+                )
+        lines.append(line)
+        records.append((row + [""] * width)[:width])
+    return lines, records
+
+
+def _is_no_record(row: list[str], header: list[str]) -> bool:
+    """An empty row, the rule of a Markdown table, a comment, or the header again, as where files were joined."""
+    cells = [cell.strip() for cell in row]
+    is_comment = len(row) < len(header) and "".join(row).startswith("# ")
+    return is_comment or cells == header or all(re.fullmatch("(:?-{3,}:?)?", cell) for cell in cells)
+
+
+def named_columns(header: list[str], columns: list[Pieces]) -> Iterator[tuple[str, Pieces]]:
+    """Name the unnamed columns, except those that are empty or only count the rows."""
+    for index, (name, pieces) in enumerate(zip(header, columns, strict=True)):
+        if name:
+            yield unguarded(normal(name)), pieces
+        elif (joined := NUL.join(pieces)).replace(NUL, "").strip():
+            counters = (range(first, first + joined.count(NUL) + 1) for first in (1, 0))
+            if index or all(joined != NUL.join(map(str, counter)) for counter in counters):
+                yield f"column_{index + 1}" if index else "rownames", pieces
+
+
+def _span(row: list[str]) -> int:
+    """The number of cells up to the last that is not empty."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell.strip()), 0)
