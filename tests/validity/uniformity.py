@@ -4,6 +4,7 @@ import yrep
 from validity import worlds
 from validity.p_values import (
     BY_EVENT,
+    EITHER,
     LIMITED,
     NEW_GROUPS,
     by_record,
