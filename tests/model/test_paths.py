@@ -122,3 +122,25 @@ def test_only_a_true_path_can_have_an_invalid_parameter():
     trend[150] = -500
     with refused("`sigma` is -.* for record 151"):
         simulate(bare_fit(trend, {"s": 1}, data={"m": trend}), model, 300)
+
+
+@pytest.mark.usefixtures("segments")
+@pytest.mark.parametrize(
+    ("family", "law"),
+    {
+        "exponential(1 / m)": lambda m: stats.expon(scale=m),
+        "gamma(3, 3 / m)": lambda m: stats.gamma(3, scale=m / 3),
+        "gamma(m, 2)": lambda m: stats.gamma(m, scale=0.5),
+        "gamma(mu=m, sigma=1)": lambda m: stats.gamma(m**2, scale=1 / m),
+        "inverse_gamma(4, 3 * m)": lambda m: stats.invgamma(4, scale=3 * m),
+        "weibull(2, m)": lambda m: stats.weibull_min(2, scale=m),
+        "weibull(m, 1)": stats.weibull_min,
+        "lognormal(log(m), 1 / m)": lambda m: stats.lognorm(1 / m, scale=m),
+        "student_t(m, 3, 1)": lambda m: stats.t(m, 3),
+        "skew_normal(0, 1, m)": stats.skewnorm,
+    }.items(),
+)
+def test_segments_follow_each_step_s_law(family, law):
+    values = simulate(bare_fit(np.ones(200), {"s": 1}), f"m = s + abs(lag(y)) / 4\ny ~ {family}", 100)
+    pits = law(1 + abs(values[:, :-1]) / 4).cdf(values[:, 1:])
+    assert stats.kstest(pits.ravel(), "uniform").pvalue > 1e-4

@@ -19,6 +19,16 @@ from yrep.model.stepping import Meeting, Stepper
 # Stepping costs the same for one series as for hundreds, so a few long ones go to LAPACK where they can.
 _FEW_SERIES, _LONG_SERIES, _MOST_LAGS = 64, 300, 32
 _MOST_LAGS_BY_CHANCE = 2
+# Besides those with a location, the families whose draws come from noise; and the arguments that shape the noise.
+_SHAPES = {
+    "student_t": ("nu",),
+    "skew_normal": ("alpha",),
+    "lognormal": (),
+    "exponential": (),
+    "weibull": ("shape",),
+    "gamma": ("alpha", "mu", "sigma"),
+    "inverse_gamma": ("alpha", "mu", "sigma"),
+}
 
 
 def ranks(ordering: Ordering) -> Ints:
@@ -55,8 +65,8 @@ def _meeting(law: Law | None, guard: Guard, own: Input, reach: int) -> Meeting:
     """How two paths from different starts can come to agree."""
     if law is None:
         return None
-    if law.location:
-        shapes = ("nu", "df", *["alpha"] * (law.name == "skew_normal"))
+    if law.location or law.name in _SHAPES:
+        shapes = _SHAPES.get(law.name, ())
         fixed_shape = not any(own in each.term.inputs for each in law.arguments if each.name in shapes)
         # Under a vague prior, some path of almost every block never forgets its start.
         return "noise" if fixed_shape and guard.strict else None
