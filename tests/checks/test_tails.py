@@ -101,3 +101,12 @@ def test_one_wild_draw_does_not_make_ties_of_the_others(rng):
 
 def test_float32_replicates_tie_with_the_data():
     assert row(fit_of([0.1], np.float32([[0.1], [0.3]])), "max")["p_lower"] == 0.5
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+@pytest.mark.parametrize("n", [2, 5, 40])
+def test_sums_of_rounded_float32_tie_as_their_decimals_do(n, offset, rng):
+    tenths = rng.integers(-4, 5, (2001, n)) + 10 * offset
+    fit = fit_of(tenths[0] / 10, np.float32(tenths[1:] / 10))
+    found, sums = row(fit, "mean", recording=[{"round": 0.1}]), tenths.sum(axis=1)
+    close([found["p_value"], found["p_lower"]], [np.mean(sums[1:] >= sums[0]), np.mean(sums[1:] <= sums[0])])

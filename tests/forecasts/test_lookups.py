@@ -226,3 +226,20 @@ def test_labels_do_not_stand_for_positions_that_are_used_as_numbers():
     fit = fit_with({"g_idx": FROM_ONE - 1}, "g", [1, 2, 3])
     with refused("lacks the predictor `g_idx`"):
         forecast(fit, {"y": Y, "g": [1, 2, 3, 1]}, "y ~ normal(a[g_idx] + (g_idx == 1), 0.5)")
+
+
+@pytest.mark.parametrize("labels", [[2, 0, 1], [3, 1, 2], [1, 2, 3], [30, 10, 20]])
+def test_index_base_is_of_the_positions_and_not_of_the_labels_that_they_stand_for(labels):
+    def fit(names):
+        return fit_with({"g_idx": FROM_ONE - 1}, "g", names)
+
+    spec = {"model": VARYING, "index_base": 0}
+    result = forecast(fit(labels), {"y": Y[:3], "g": labels}, **spec)
+    np.testing.assert_allclose(column(result, "log"), log_mean(stats.norm.logpdf(Y[:3], EFFECTS, 0.5)))
+    numbers, letters = (yrep.loo(fit(names), spec=spec, by="g") for names in (labels, list("abc")))
+    assert total(numbers, scope="joint")["total"] == pytest.approx(total(letters, scope="joint")["total"])
+
+
+def test_a_trained_group_that_finds_no_effect_is_not_new():
+    with refused("does not index the saved dimension"):
+        forecast(fit_with({"g": 10 * FROM_ONE}), {"y": Y[:2], "g": [10, 30]}, VARYING)

@@ -16,6 +16,7 @@ from yrep.language.binder import Binder
 from yrep.language.rounding import TIE, rounding_error
 from yrep.language.terms import Input, Substitution, Term, in_order, numeric
 from yrep.references.reference import Reference
+from yrep.spec.recording import ROUNDINGS
 from yrep.spec.spec import Spec
 from yrep.spec.statistics import EACH_OUTCOME, Statistic
 
@@ -95,13 +96,14 @@ class Plan:
 
     def tolerances(self, replicated: Floats) -> Floats:
         """For each row, how far apart two values can be by rounding alone."""
-        tolerance = np.zeros(self.n_rows)
+        tolerance, supply = np.zeros(self.n_rows), self.reference.supply
+        decimal = [Input("outcome", s.outcome.name) for s in self.reference.scopes if _is_single_decimal(s)]
         fixed = [each for each in self.statistics if each.observed and not each.by_draw]
         for statistics, n_draws in ((fixed, 1), (self.by_draw, min(_ROUNDING_DRAWS, len(replicated)))):
             terms = [each.kept for each in statistics if not each.statistic.function]
             drawn = {source for term in terms for source in term.inputs} - self.observed.keys()
             errors = [
-                rounding_error(terms, self.observed | self.reference.supply.block(draw, draw + 1, drawn))
+                rounding_error(terms, self.observed | supply.block(draw, draw + 1, drawn), decimal)
                 for draw in range(n_draws)
             ]
             # The least over some draws, since one wild draw from a vague prior must not set it for all.
@@ -122,6 +124,17 @@ class Plan:
         finite = values[np.isfinite(values)]
         spread = np.ptp(np.quantile(finite, [0.01, 0.99])) if finite.size else 0
         return float(min(TIE * data[np.isfinite(data)].max(initial=0), 1e-4 * spread))
+
+
+def _is_single_decimal(scope: OutcomeScope) -> bool:
+    """Whether both sides are rounded to a few decimals in float32, where 0.1 + 0.2 is far from 0.3."""
+    outcome = scope.outcome
+    rounds = any(step.kind in ROUNDINGS for step in scope.spec.steps(outcome.name))
+    if not (outcome.single and rounds) or outcome.observed is None:
+        return False
+    values = np.unique(outcome.observed[np.isfinite(outcome.observed)])
+    decimals = values.astype(np.float32).astype(str).astype(float)
+    return bool((decimals != values).any() and (np.diff(values) > 1e-5 * np.abs(values).max()).all())
 
 
 def _differs_by_side(term: Term) -> bool:

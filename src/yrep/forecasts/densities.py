@@ -18,9 +18,9 @@ from yrep.language.program import Program
 from yrep.language.terms import Input, Substitution, Term, computed, constant, in_order
 from yrep.model.density import evaluated, record_law
 from yrep.model.pointwise import breakpoints
-from yrep.model.recording import ROUNDINGS
 from yrep.model.setting import Setting
 from yrep.references.supply import Supply
+from yrep.spec.recording import ROUNDINGS
 
 
 def record_density(setting: Setting, name: str, distribution: Term | None = None) -> Term:

@@ -24,8 +24,11 @@ def as_labels(values: Array) -> Array:
     return np.where(labels.is_missing(values), "", labels.as_text(values))
 
 
-def add_labels(columns: Columns, group: str, axis: Axis | None, base: IndexBase) -> None:
-    """PyMC stores the positions `subject_idx` along a dimension, where its user writes the labels `Subject`."""
+def add_labels(columns: Columns, group: str, axis: Axis | None, base: IndexBase, is_index: bool) -> None:
+    """PyMC stores the positions `subject_idx` along a dimension, where its user writes the labels `Subject`.
+
+    `base` is about the positions. Labels that an index would take for other positions are added as text.
+    """
     if axis is None or axis.numbered or columns.by_record(columns.get_loosely(group)) is not None:
         return
     stems, readings = (group.casefold(), axis.name.casefold()), []
@@ -34,6 +37,9 @@ def add_labels(columns: Columns, group: str, axis: Axis | None, base: IndexBase)
         if values is not None and values.dtype.kind in "iuf":
             readings += [at for at in valid_readings(values, axis, base).values() if len(at) == len(values)]
     if readings and all(np.array_equal(readings[0], at) for at in readings):
-        rows = Axis("rows", columns.records.size)
-        column = Column(group, THE_FIT, (rows,), axis.coordinate[readings[0].astype(np.intp)].view)
+        rows, values = Axis("rows", columns.records.size), axis.coordinate[readings[0].astype(np.intp)]
+        as_index = valid_readings(values, axis, base).values()
+        if is_index and not (as_index and all(np.array_equal(readings[0], at) for at in as_index)):
+            values = as_labels(values)
+        column = Column(group, THE_FIT, (rows,), values.view)
         join(columns, Table(THE_FIT, {group: column}, rows), (), first=True)

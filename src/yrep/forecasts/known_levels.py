@@ -18,8 +18,11 @@ def saved_positions(values: Array, group: str, axis: Axis, training: Training) -
     first = next(iter(readings.values()))
     if not all(np.array_equal(first, other, equal_nan=True) for other in readings.values()):
         raise ambiguous_index(axis, readings)
-    if not np.isnan(first).all() and not training.readings(group, axis):
-        raise unindexed(group, axis)
+    if not training.readings(group, axis):
+        # Nor may a trained group pass for a new one, because its label finds no effect.
+        trained = labels.find(values, np.asarray(training.column(group))) >= 0
+        if trained.any() or not np.isnan(first).all():
+            raise unindexed(group, axis)
     return np.nan_to_num(first, nan=-1).astype(np.intp)
 
 

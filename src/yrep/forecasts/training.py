@@ -50,9 +50,15 @@ class Training:
         self.group_tables = tables[of_records:]
         # For an index that the test file lacks, the column whose labels stand for it.
         self.stand_ins: dict[str, str] = {}
-        for group in filter(None, [spec.heldout.by, *self.indices, *test.columns]):
+        # The groups whose labels were added as text, as the test file's must then be read.
+        self.as_text: list[str] = []
+        indices = [spec.heldout.by, *self.indices]
+        for group in filter(None, [*indices, *test.columns]):
             if self.columns and self.column(group) is None:
-                add_labels(self.columns, group, self.dimension(group), spec.index_base)
+                axis = self.dimension(group)
+                add_labels(self.columns, group, axis, spec.index_base, group in indices)
+                if axis and (added := self.column(group)) is not None:
+                    self.as_text += [group] * (added.dtype.kind == "U" != axis.coordinate.dtype.kind)
         lacking = [name for name in self.indices if not spelt_like(name, test.columns)]
         self.stand_ins = {name: column for name in lacking if (column := self._labelling(name, test))}
 

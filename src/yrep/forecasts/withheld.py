@@ -59,6 +59,9 @@ class Withheld(Columns):
                 join(self, other, (), first=False)
             except YrepError as error:
                 self.set_aside(other, error)
+        for group in training.as_text:
+            if column := self.get_loosely(group):
+                self._found[column.name] = replace(column, read=partial(as_labels, column.values))
         for index, group in training.stand_ins.items():
             if (column := self.get_loosely(group)) and not self.get_loosely(index):
                 self._found[index] = Column(index, table.name, column.axes, partial(as_labels, column.values))

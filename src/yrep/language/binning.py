@@ -9,7 +9,7 @@ import numpy as np
 from yrep.errors import YrepError
 from yrep.language.alignment import onto
 from yrep.language.arrays import Array, Floats
-from yrep.language.counts import observed_counts
+from yrep.language.counts import observed_counts, record_of_each
 from yrep.language.elementwise import with_rank
 from yrep.language.registry import Function, Signature
 from yrep.language.sample import has_nan, interpolate
@@ -99,6 +99,8 @@ def _cut(
     source = numeric(trained()) if trained and learnt else values
     weights = None if learnt else observed_counts(scope, x.axes, "the bins")
     counted = np.ones(1, bool) if source.valid is None else source.valid
+    if not learnt and scope.present is not None and (index := record_of_each(scope, x.axes)) is not None:
+        counted = counted & scope.present[index]
     if selected := not x.constant and scope.selected and onto(scope.selected, x.axes):
         weights = None
     elif weights is not None:

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from yrep.errors import YrepError
-from yrep.language.counts import observed_counts
+from yrep.language.axes import Axes, size
+from yrep.language.counts import observed_counts, record_of_each
 from yrep.language.registry import Function, Signature
 from yrep.language.scope import Scope
 from yrep.language.terms import Term, numeric
@@ -23,11 +24,21 @@ def _centred(scaled: bool, scope: Scope, x: Term, trained: Callable[[], Term] | 
     counts = ~np.isnan(source.value) & (True if source.valid is None else source.valid)
     if not trained and (own := observed_counts(scope, x.axes, "the mean")) is not None:
         counts = counts * own
-    values, total = np.where(counts > 0, source.value, 0), counts.sum(axis=1)
+    # Over all the dimensions of the records. Each column of a design matrix has its own mean.
+    over = tuple(range(1, max(source.value.ndim - _n_further(scope, x.axes), 2)))
+    values, total = np.where(counts > 0, source.value, 0), counts.sum(axis=over)
     with np.errstate(all="ignore"):
-        mean = (values * counts).sum(axis=1) / total
-        scale = np.sqrt((np.square(values - mean) * counts).sum(axis=1) / total) if scaled else 1
+        mean = (values * counts).sum(axis=over) / total
+        scale = np.sqrt((np.square(values - mean) * counts).sum(axis=over) / total) if scaled else 1
         return replace(x, value=(x.value - mean) / scale, single=False)
+
+
+def _n_further(scope: Scope, axes: Axes) -> int:
+    """How many axes follow those of the records, or else the first."""
+    for n in range(2, len(axes) + 1):
+        if size(axes[:n]) == scope.records.size and record_of_each(scope, axes[:n]) is not None:
+            return len(axes) - n
+    return len(axes) - 1
 
 
 FUNCTIONS = [

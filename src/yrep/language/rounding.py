@@ -6,7 +6,7 @@ number shaken by up to 64 units of rounding, and the tolerance is how far it mov
 """
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -16,11 +16,17 @@ from yrep.language.arrays import Array, Floats
 from yrep.language.terms import Input, Term, in_order
 
 TIE = 64 * float(np.finfo(np.float64).eps)
+_SINGLE = 8 * float(np.finfo(np.float32).eps)
 _TRIALS = 3
 
 
-def rounding_error(terms: Sequence[Term], inputs: Mapping[Input, Array]) -> list[Floats]:
-    """A bound on the rounding error of each element of each term, at one draw."""
+def rounding_error(
+    terms: Sequence[Term], inputs: Mapping[Input, Array], decimal: Collection[Input] = ()
+) -> list[Floats]:
+    """A bound on the rounding error of each element of each term, at one draw.
+
+    The inputs in `decimal` are short decimal fractions that passed through float32.
+    """
     ordered = in_order(terms)
     exact: dict[Term, Any] = {}
     errors = [np.zeros(1) for _ in terms]
@@ -37,6 +43,9 @@ def rounding_error(terms: Sequence[Term], inputs: Mapping[Input, Array]) -> list
                     shaken[term] = term.function(
                         *(_shake(a, shaken[a], trial, i) for i, a in enumerate(term.arguments))
                     )
+                elif trial and term.function is None and any(each in decimal for each in term.inputs):
+                    # Never all one way: between two data sets, most of these errors cancel.
+                    shaken[term] = exact[term] * (1 + _SINGLE / TIE * _pattern(trial, 0, exact[term].shape))
             for i, term in enumerate(terms):
                 moved = np.abs(shaken[term] - exact[term]).ravel()
                 errors[i] = np.maximum(errors[i], np.where(np.isfinite(moved), moved, 0))
@@ -50,7 +59,11 @@ def _shake(term: Term, values: Any, trial: int, place: int) -> Any:
     if trial == 0:
         # All one way, since the errors of equal values add up and do not cancel.
         return values * (1 + TIE / (1 + place))
-    return values * (1 + np.resize(np.roll(_noise(), 101 * trial + 37 * place), values.shape))
+    return values * (1 + _pattern(trial, place, values.shape))
+
+
+def _pattern(trial: int, place: int, shape: tuple[int, ...]) -> Floats:
+    return np.resize(np.roll(_noise(), 101 * trial + 37 * place), shape)
 
 
 @cache

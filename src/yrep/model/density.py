@@ -15,8 +15,9 @@ from yrep.language.elementwise import apply
 from yrep.language.terms import Input, Term, all_valid, computed, constant, numeric, substitute
 from yrep.model import record_laws
 from yrep.model.pointwise import breakpoints, linear
-from yrep.model.recording import ROUNDINGS, BoundStep, at_drawn_limit, limit_cells
+from yrep.model.recording import BoundStep, at_drawn_limit, limit_cells
 from yrep.model.scopes import ModelScope
+from yrep.spec.recording import ROUNDINGS
 
 _NODES = 96
 _MOST_EDGES = 200

@@ -10,7 +10,8 @@ from yrep.inputs.names import OutcomeScope
 from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.terms import Input, Term, constant, substitute
 from yrep.model.drawing import element
-from yrep.model.recording import ROUNDINGS, BoundStep, Recorded, recorded_limits, through, with_limits_marked
+from yrep.model.recording import BoundStep, Recorded, recorded_limits, through, with_limits_marked
+from yrep.spec.recording import ROUNDINGS
 
 # More distinct values than this, well inside the limits, are measurements and no codes for "censored".
 _MOST_CODES = 3

@@ -20,9 +20,7 @@ from yrep.model.drawing import Stream, stream
 from yrep.model.inclusion import checked_chance, interval
 from yrep.model.kaplan_meier import FollowUp, Limits
 from yrep.model.rounding import LimitCells, as_single, decimals_of, rounded
-from yrep.spec.recording import Step
-
-ROUNDINGS = ("round", "floor", "ceil")
+from yrep.spec.recording import ROUNDINGS, Step
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from yrep.language.elementwise import apply
 from yrep.language.terms import Input, Substitution, Term, constant, supplied
 from yrep.model import inclusion, paths
 from yrep.model.drawing import Guard, draw, element
-from yrep.model.recording import ROUNDINGS, BoundStep, Recorded, follow_up, record
+from yrep.model.recording import BoundStep, Recorded, follow_up, record
 from yrep.model.scopes import ModelScope
 from yrep.model.setting import Setting
+from yrep.spec.recording import ROUNDINGS
 
 _TIES = (
     "If exact times were written down coarsely, give this step `ties: either`, and list the rounding after it, "

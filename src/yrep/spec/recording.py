@@ -9,7 +9,8 @@ from yrep.language.syntax import Expression
 from yrep.spec.document import Entry
 from yrep.spec.forms import EXPRESSION
 
-KINDS = ("round", "floor", "ceil", "censor", "truncate", "select", "report")
+ROUNDINGS = ("round", "floor", "ceil")
+KINDS = (*ROUNDINGS, "censor", "truncate", "select", "report")
 _CENSOR_KEYS = ("lower", "upper", "flag", "event", "by", "ties")
 _TIES = ("seen", "either")
 _USAGE = "Write each step as an item of a list, such as `- round: 0.1`."

@@ -62,7 +62,7 @@ class BoundFit:
             dimensions = {axis.name: axis for each in self.sampled for axis in each.axes}
             groups = [by, *(group.name for line in spec.model.values() for group in line.groups)]
             for outcome, group in product(self.outcomes, groups):
-                add_labels(outcome.columns, group, dimensions.get(group), spec.index_base)
+                add_labels(outcome.columns, group, dimensions.get(group), spec.index_base, is_index=True)
         # Using a draw twice adds nothing to an importance sample.
         chosen = evenly_spaced(leader.n_draws, min(spec.n_rep or leader.n_draws, leader.n_draws))
         self.supply = Supply(leader, chosen, (), parameters | {each.path: each for each in stored}, spec)

@@ -8,9 +8,10 @@ import numpy as np
 from yrep.language.arrays import Floats
 from yrep.language.terms import Input, Term
 from yrep.model.pointwise import breakpoints
-from yrep.model.recording import ROUNDINGS, BoundStep
+from yrep.model.recording import BoundStep
 from yrep.model.scopes import ModelScope
 from yrep.references.classical.sums import FLOAT_DEPTH
+from yrep.spec.recording import ROUNDINGS
 
 _MOST_EDGES = 1 << 20
 
