@@ -10,7 +10,8 @@ from scipy import stats
 
 import yrep
 from fits import DRAWS, close, fit_of, save, sides
-from forecasting import column, forecast
+from forecasting import column, forecast, log_mean
+from models import bare_fit
 
 S = 400
 RNG = np.random.default_rng(3)
@@ -173,3 +174,16 @@ def test_a_column_is_centred_over_all_the_dimensions_of_the_records(function):
     close(sides(fit, f"sum(y * {function}(x))")[0], np.sum(y * (x - x.mean()) / scale))
     result = forecast(fit, {"y": [0.5, 1.5], "x": new}, f"y ~ normal(b * {function}(x), 3)")
     close(column(result, "log"), stats.norm.logpdf([0.5, 1.5], B[0] * (new - x.mean()) / scale, 3))
+
+
+@pytest.mark.parametrize("centred", ["center(x)", "(x - mean(x))", "(x - mean(x, by=g))"])
+def test_a_model_centres_a_weighted_table_as_it_does_the_records(centred):
+    x, w, y = np.array([0.0, 1, 5, 40]), np.array([3, 1, 2, 0]), np.array([0.5, -1, 2, 0])
+    logs = stats.norm.logpdf(y, np.outer(B, x - np.average(x, weights=w)), 3)
+    fit = bare_fit(y, {"b": B}, logs, data={"x": x, "w": w, "g": np.zeros(4, int)})
+    spec = {"model": f"y ~ normal(b * {centred}, 3)", "weights": "w"}
+    # Both verify the model against the log-likelihood.
+    assert not yrep.posterior(fit, spec=spec).failures
+    assert not yrep.loo(fit, spec=spec).failures
+    result = forecast(fit, {"y": [1.5], "x": [4.0], "w": [1], "g": [0]}, **spec)
+    close(column(result, "log"), log_mean(stats.norm.logpdf(1.5, B * (4 - np.average(x, weights=w)), 3)))

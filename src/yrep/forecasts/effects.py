@@ -18,6 +18,7 @@ from yrep.forecasts.joint_levels import Conditioning
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.axes import Axes, Axis, Groups, Records
+from yrep.language.scope import Trained
 from yrep.language.syntax import Expression, Index, Node
 from yrep.language.terms import Input, Term, computed, gather, supplied
 from yrep.model import levels
@@ -65,9 +66,10 @@ class NewEffects(Model):
         """Of an effect whose levels are jointly normal along `axis`."""
         raise NotImplementedError
 
-    def _bind_trained(self, line: Line, expression: Expression, node: Node) -> Term:
+    def _bind_trained(self, line: Line, expression: Expression, node: Node) -> Trained:
         setting = self.trained()
-        return setting.on_data(setting.model.binder(line).bind(expression, node))
+        binder = setting.model.binder(line)
+        return setting.on_data(binder.bind(expression, node)), binder.scope
 
     def is_subscripted(self, name: str) -> bool:
         nodes = (node for line in self.lines.values() for node in line.right.nodes())

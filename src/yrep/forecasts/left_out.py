@@ -24,6 +24,7 @@ from yrep.language.axes import Axes, Axis, Groups
 from yrep.language.binder import Binder
 from yrep.language.indexing import positions_along
 from yrep.language.program import Program
+from yrep.language.scope import Trained
 from yrep.language.syntax import Expression, Node
 from yrep.language.terms import Input, Substitution, Term, constant
 from yrep.model.scopes import LineScope, ModelScope
@@ -43,7 +44,7 @@ _UNTANGLE = "Use `yrep heldout --folds`, or set `conditional_effects: true`."
 
 class _LeftOutBinder(TrainedBinder):
     def __init__(
-        self, scope: LineScope, trained: Callable[[Expression, Node], Term], new: Container[Axis]
+        self, scope: LineScope, trained: Callable[[Expression, Node], Trained], new: Container[Axis]
     ) -> None:
         super().__init__(scope, trained)
         self._new = new

@@ -19,6 +19,7 @@ from yrep.language.alignment import where_populated
 from yrep.language.arrays import Ints, Mask
 from yrep.language.axes import Axis, Groups, Records
 from yrep.language.indexing import ambiguous_index, positions_along
+from yrep.language.scope import Trained
 from yrep.language.syntax import Expression, Node
 from yrep.language.terms import Term, gather
 from yrep.model.scopes import LineScope
@@ -110,7 +111,7 @@ class WithheldBinder(TrainedBinder):
     def __init__(
         self,
         scope: LineScope,
-        trained: Callable[[Expression, Node], Term],
+        trained: Callable[[Expression, Node], Trained],
         training: Training,
         new_levels: Callable[[Axis], NewLevels | None],
     ) -> None:

@@ -10,18 +10,18 @@ from yrep.language.axes import Axis, Groups, Records, unflattened
 from yrep.language.binder import CALLABLE, Binder
 from yrep.language.indexing import subscript
 from yrep.language.reductions import REDUCTIONS
-from yrep.language.scope import Scope
+from yrep.language.scope import Scope, Trained
 from yrep.language.syntax import Call, Expression, Index, Items, Node, WholeAxis
 from yrep.language.terms import Term
 
 
 class TrainedBinder(Binder):
-    def __init__(self, scope: Scope, trained: Callable[[Expression, Node], Term]) -> None:
+    def __init__(self, scope: Scope, trained: Callable[[Expression, Node], Trained]) -> None:
         """`trained` binds a part of the same line on the training records."""
         super().__init__(scope)
         self._bind_trained = trained
 
-    def _trained(self, node: Node) -> Term:
+    def _trained(self, node: Node) -> Trained:
         try:
             return self._bind_trained(self._expression, node)
         except YrepError as error:
@@ -32,7 +32,7 @@ class TrainedBinder(Binder):
         term = self._visit(node)
         if term.constant and term.axes and term.kind == "number":
             with suppress(YrepError):
-                return replace(term, trained=self._trained(node).value)
+                return replace(term, trained=self._trained(node)[0].value)
         return term
 
     def _term(self, node: Node) -> Term:
@@ -70,7 +70,7 @@ class TrainedBinder(Binder):
         given = REDUCTIONS[name].signature.assign(node.arguments, node.keywords)
         if not _of_data(self._visit(given["x"])):
             return super()._reduction(name, node)
-        trained, by = self._trained(node), given.get("by")
+        trained, by = self._trained(node)[0], given.get("by")
         if by is None:
             return trained
         if isinstance(by, Items):

@@ -13,7 +13,7 @@ from yrep.language.counts import observed_counts, record_of_each
 from yrep.language.elementwise import with_rank
 from yrep.language.registry import Function, Signature
 from yrep.language.sample import has_nan, interpolate
-from yrep.language.scope import Scope
+from yrep.language.scope import Scope, Trained
 from yrep.language.terms import Term, computed, constant, fixed_integer, numeric
 
 MAX_BINS = 100_000
@@ -82,7 +82,7 @@ def _intervals(edges: Floats, dates: bool) -> list[str]:
 
 
 def _cut(
-    rule: EdgeRule, scope: Scope, x: Term, bins: Term, trained: Callable[[], Term] | None = None
+    rule: EdgeRule, scope: Scope, x: Term, bins: Term, trained: Callable[[], Trained] | None = None
 ) -> Term:
     dates, values = x.kind == "date", numeric(x)
     binned = partial(computed, axes=x.axes, valid=x.valid, smooth=False)
@@ -95,11 +95,10 @@ def _cut(
     n_bins = fixed_integer(bins, "the number of bins", least=1)
     if n_bins > MAX_BINS:
         raise YrepError(f"{n_bins} bins are more than the limit of {MAX_BINS}", "Use fewer.")
-    learnt = bool(trained) and x.constant
-    source = numeric(trained()) if trained and learnt else values
-    weights = None if learnt else observed_counts(scope, x.axes, "the bins")
+    source, scope = trained() if trained and x.constant else (values, scope)
+    source, weights = numeric(source), observed_counts(scope, source.axes, "the bins")
     counted = np.ones(1, bool) if source.valid is None else source.valid
-    if not learnt and scope.present is not None and (index := record_of_each(scope, x.axes)) is not None:
+    if scope.present is not None and (index := record_of_each(scope, source.axes)) is not None:
         counted = counted & scope.present[index]
     if selected := not x.constant and scope.selected and onto(scope.selected, x.axes):
         weights = None

@@ -57,6 +57,10 @@ class Scope(Protocol):
     def unknown(self, name: str, namespace: str) -> YrepError: ...
 
 
+# A part of a line as it is on the training records, with their scope.
+Trained = tuple[Term, Scope]
+
+
 def ordering_of(axis: Axis, scope: Scope) -> Ordering:
     """Records follow the spec's `order` and `series`; any other axis is one series in its own order."""
     if axis is scope.records:

@@ -110,11 +110,11 @@ class LineScope:
     """The scope of one line of the model. In that of an effect, names are taken at the level of its group."""
 
     # A model describes every record, whether or not it is then recorded.
-    selected = event_seen = present = weights = None
+    selected = event_seen = present = None
 
     def __init__(self, scope: ModelScope, own: Axes, square: bool) -> None:
         self._scope, self.line_axes, self._square = scope, own, square
-        self.records, self.index_base = scope.records, scope.index_base
+        self.records, self.weights, self.index_base = scope.records, scope.weights, scope.index_base
         self.ordering, self.unknown, self.of_model = scope.ordering, scope.unknown, scope.of_model
 
     def resolve(self, name: str, namespace: str) -> Term | None:
