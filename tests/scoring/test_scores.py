@@ -90,6 +90,18 @@ def test_importance_weights_reach_records_and_blocks():
         close(column(weighted, name, scope), column(repeated, name, scope))
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_monte_carlo_error_of_a_quantile_at_a_jump(weighted):
+    rng, rows = np.random.default_rng(2), []
+    for _ in range(60):
+        draws = rng.choice([0, 1, 2], (2000, 30), p=[0.05, 0.45, 0.5])
+        weights = rng.exponential(size=(30, 2000))
+        options = {"weighting": Weighting(weights.__getitem__)} if weighted else {}
+        rows.append(tables(fit_of(np.zeros(30), draws), ["interval", "absolute_error"], **options)["scores"])
+    totals, errors = (np.array([each.column(name) for each in rows]) for name in ("total", "mcse"))
+    np.testing.assert_allclose(errors.mean(axis=0), totals.std(axis=0, ddof=1), rtol=0.35)
+
+
 def test_monte_carlo_error_allows_for_shared_and_autocorrelated_draws():
     rng, names = np.random.default_rng(1), [*OF_RECORDS[:3], "squared_error", "energy", "variogram"]
     y, rows = np.linspace(1, 3, 10), []

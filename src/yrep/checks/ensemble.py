@@ -1,5 +1,7 @@
 """The predictive distribution of each of some records, as its draws stand for it."""
 
+import math
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +24,7 @@ class Ensemble:
     """
 
     def __init__(self, draws: Floats, weights: Array | None = None, exact: bool = False) -> None:
-        self.exact, self.weights = exact, None
+        self.exact, self.weights, self._errors_out = exact, None, 0
         self._rows = np.arange(len(draws))
         if weights is not None:
             weights = np.broadcast_to(weights, draws.shape)
@@ -80,15 +82,23 @@ class Ensemble:
 
     def quantile(self, level: float) -> Floats:
         """NumPy's default for equal weights; otherwise the least draw whose distribution function reaches it."""
+        step = self._errors_out * math.copysign(math.sqrt(level * (1 - level)), level - 0.5)
         if self.weights is not None:
-            short = self._count(self.cumulative, np.less, level - 1e-12)
+            levels = level + step * np.sqrt(row_dot(self.weights, self.weights)) if step else level
+            short = self._count(self.cumulative, np.less, levels - 1e-12)
             return np.asarray(self.sorted[self._rows, np.minimum(short, self.size - 1)])
-        place = level * (self.size - 1)
+        place = min(max(level + step / math.sqrt(self.size), 0), 1) * (self.size - 1)
         low, share = self.sorted[:, int(place)], place % 1
         if not share:
             return low
         high = self.sorted[:, int(place) + 1]
         return np.where(np.isinf(low), low, low + share * (high - low))
+
+    def widened(self, n_errors: int) -> "Ensemble":
+        """With the level of each quantile so many of its Monte Carlo errors further from the middle."""
+        other = copy(self)
+        other._errors_out = n_errors
+        return other
 
     def _count(self, ordered: Floats, compare: np.ufunc, limits: Floats | float) -> Ints:
         """How many of each row's values pass a comparison with its limit: a bisection of all rows at once."""

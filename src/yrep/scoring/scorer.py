@@ -101,6 +101,7 @@ class Scorer:
         if not predictions.replicates:
             return {}
         values = {score.name: np.empty(len(self._present)) for score in scores}
+        jumps = {score.name: np.zeros(len(self._present)) for score in scores}
         own = [source for source in (predictions.uncensored, predictions.replicates) if source]
 
         def task(records: range, *read: Floats) -> list[Floats]:
@@ -112,6 +113,10 @@ class Scorer:
                     found = self._score(score, ensemble, observed)
                     unbounded = np.isnan(found) & ~(ensemble.finite & np.isfinite(observed))
                     values[score.name][span(records)] = np.where(unbounded, np.inf, found)
+                    if score.of_quantiles:
+                        # A quantile of counts may be at a jump, where its error does not shrink with the draws.
+                        wide, narrow = (self._score(score, ensemble.widened(n), observed) for n in (1, -1))
+                        jumps[score.name][span(records)] = (wide - narrow) / 2
                 return self._deviations(scores, ensemble, span(records))
 
         deviations = map_records(task, [*own, *(weighting.sources if weighting else ())], self._jobs)
@@ -124,7 +129,8 @@ class Scorer:
                     "Use `crps`, or more replicates.",
                 )
             values[score.name][~self._present] = np.nan
-            self._set_error(score, "pointwise", [each[i] for each in deviations if each])
+            least = float(np.sqrt(np.square(jumps[score.name][self._present]).sum()))
+            self._set_error(score, "pointwise", [each[i] for each in deviations if each], least)
         return values
 
     def _summarised(self, records: range, read: Sequence[Floats], weights: Floats | None) -> Ensemble:
@@ -157,11 +163,11 @@ class Scorer:
             result.append((shares * (values - row_dot(values, shares)[:, None]))[present].sum(axis=0))
         return result
 
-    def _set_error(self, score: Score, scope: str, deviations: Sequence[Floats]) -> None:
+    def _set_error(self, score: Score, scope: str, deviations: Sequence[Floats], least: float = 0) -> None:
         error = np.nan
         if self._n_batches >= 2:
             with np.errstate(all="ignore"):
-                error = np.sqrt(self._n_batches * np.sum(deviations, axis=0).var(ddof=1))
+                error = np.maximum(least, np.sqrt(self._n_batches * np.sum(deviations, axis=0).var(ddof=1)))
         self.mcse[self._predictions.variable, score.name, scope] = (
             float(error) if np.isfinite(error) else None
         )

@@ -39,6 +39,7 @@ class Score:
     of_blocks: BlockRule | None = None
     spellings: tuple[str, ...] = ()
     better: str = "lower"
+    of_quantiles: bool = False
 
     @property
     def scopes(self) -> tuple[str, ...]:
@@ -125,6 +126,7 @@ SCORES = {
             _QUANTITIES,
             _interval,
             spellings=("winkler",),
+            of_quantiles=True,
         ),
         Score(
             "brier",
@@ -142,7 +144,12 @@ SCORES = {
         ),
         Score("squared_error", "(mean of X - y)^2.", _QUANTITIES, _squared_error, spellings=("mse", "se")),
         Score(
-            "absolute_error", "abs(median of X - y).", _QUANTITIES, _absolute_error, spellings=("mae", "ae")
+            "absolute_error",
+            "abs(median of X - y).",
+            _QUANTITIES,
+            _absolute_error,
+            spellings=("mae", "ae"),
+            of_quantiles=True,
         ),
         Score(
             "energy",
