@@ -95,7 +95,8 @@ def weigh(replicated: Floats, observed: Floats, tolerance: Floats, weights: Floa
         at_top, at_bottom = _sides(values, high, tolerance)[0], _sides(values, low, tolerance)[1]
         work = values.copy()
         centre = np.clip(mean(work), low[:, 0], high[:, 0])
-        variance = mean(np.square(np.subtract(values, centre[:, None], out=work), out=work))
+        np.subtract(values, centre[:, None], out=work)
+        variance = mean(np.square(work, out=work))
         quantiles = np.array([weighted_quantiles(row, weights, (0.05, 0.95)) for row in values])
         return {
             "observed": _mean(observed, ~np.isnan(observed)),
@@ -138,7 +139,9 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: Sequence[float])
 
 def _least_reaching(values: Floats, weights: Floats, masses: Floats) -> Floats:
     order = np.argsort(values)
-    return np.asarray(values[order[np.searchsorted(np.cumsum(weights[order[:-1]]), masses)]])
+    reached = np.cumsum(weights[order[:-1]])
+    places = np.searchsorted(reached, masses)
+    return np.asarray(values[order[places]])
 
 
 def _sides(replicated: Floats, observed: Floats, tolerance: Floats) -> tuple[Mask, Mask]:

@@ -64,7 +64,8 @@ class Clusters:
 
         def cells(a: Ints, b: Ints) -> Ints:
             row, column = np.maximum(rank[a], rank[b]), np.minimum(rank[a], rank[b])
-            return np.where((a >= 0) & (b >= 0), (row * d + column) * n + clusters, -1)
+            cell: Ints = (row * d + column) * n + clusters
+            return np.asarray(np.where((a >= 0) & (b >= 0), cell, -1))
 
         self._matrices = {
             (k, m): Sums(cells(a, b), d * d * n)

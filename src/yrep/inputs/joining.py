@@ -229,7 +229,7 @@ def _rows_with(keys: dict[str, Array], table: Table) -> Ints:
             f"The file is joined by `{key}`, so give it one row for each.",
             where=f"{table.name}, {table.place(int(again[0]))}",
         )
-    rows = first_row[wanted]
+    rows: Ints = first_row[wanted]
     if (lacking := rows == len(held)).any():
         raise YrepError(
             f"no row has the {key} {shown(keys.values(), lacking)}",

@@ -25,7 +25,8 @@ EdgeRule = Callable[[Floats, Floats | None, int], Floats]
 
 def _equal_widths(values: Floats, weights: Floats | None, n_bins: int) -> Floats:
     low, high = (ufunc.reduce(values, axis=1, keepdims=True) for ufunc in (np.fmin, np.fmax))
-    return np.hstack([low + np.arange(n_bins) * ((high - low) / n_bins), high])
+    starts = low + np.arange(n_bins) * ((high - low) / n_bins)
+    return np.hstack([starts, high])
 
 
 def _equal_counts(values: Floats, weights: Floats | None, n_bins: int) -> Floats:
@@ -33,7 +34,8 @@ def _equal_counts(values: Floats, weights: Floats | None, n_bins: int) -> Floats
     ordered, counted = np.sort(values, axis=1), ~np.isnan(values)
     total = np.count_nonzero(counted, axis=1) if weights is None else (counted * weights).sum(axis=1)
     low, rest = np.divmod(np.maximum(total[:, None] - 1, 0) * np.arange(n_bins + 1), n_bins)
-    ranks = np.hstack([low, low + (rest > 0)])
+    high = low + (rest > 0)
+    ranks = np.hstack([low, high])
     if weights is not None:
         reached = np.cumsum(weights[np.argsort(values, axis=1)], axis=1)
         ranks = np.minimum([*map(partial(np.searchsorted, side="right"), reached, ranks)], len(weights) - 1)

@@ -57,7 +57,8 @@ class _Stretches:
         """
         own = ranks[np.concatenate(self.bins)] - 0.5
         # Under the model each has mean 0 and variance 1.
-        scores = np.sqrt(12) * np.array([own, -own, 2 * np.abs(own) - 0.5])
+        spread = 2 * np.abs(own) - 0.5
+        scores = np.sqrt(12) * np.array([own, -own, spread])
         totals = np.c_[np.zeros(3), np.add.reduceat(scores, self._edges[:-1], axis=1).cumsum(axis=1)]
         sizes = self._edges[self._stops] - self._edges[self._starts]
         means, overall = (totals[:, self._stops] - totals[:, self._starts]) / sizes, totals[:, -1:] / len(own)

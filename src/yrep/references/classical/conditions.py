@@ -114,7 +114,7 @@ class Conditioned:
         if len(values) <= _FEW_COUNTS or low == high or not ((values == low) | (values == high)).all():
             return []
         found = f"`{name}` has only the values {low:g} and {high:g}"
-        if (low, high) == (1, 2):
+        if low == 1 and high == 2:
             raise YrepError(
                 f"{found}, which may be codes and not counts",
                 f"For codes, use `given: values`, or recode them as 0 and 1. For counts, add `model: {name} ~ "

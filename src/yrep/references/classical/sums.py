@@ -108,8 +108,8 @@ class Counts:
         return shifted(low)
 
     def total_window(self) -> tuple[int, int]:
-        mean, variance = self.moments()
-        low, high = window(mean.sum(), variance.sum(), self.trials.sum(), FLOAT_DEPTH)
+        mean, variance, most = (np.asarray(each.sum()) for each in (*self.moments(), self.trials))
+        low, high = window(mean, variance, most, FLOAT_DEPTH)
         return int(low), int(high)
 
     def total_log_mass(self, totals: Ints) -> Floats:
