@@ -129,7 +129,7 @@ def _readings(match: re.Match[bytes], digits: Array, starts: Ints) -> list[Times
     ahead = (60 * number("zone_hour") + number("zone_minute")) * (-1 if b"-" in (match["zone"] or b"") else 1)
     microseconds = number("fraction") * 10 ** (6 - len(match["fraction"] or b""))
     clock = (((60 * hour + minute - ahead) * 60 + second) * 10**6 + microseconds).astype("m8[us]")
-    clock[(hour > 23) | (minute > 59) | (second > 59)] = np.timedelta64("NaT")
+    clock[(hour > 23) | (minute > 59) | (second > 59)] = np.timedelta64("NaT", "us")
 
     year, day = number("year"), number("day") + (not match["day"])
     month = number("month")
@@ -141,7 +141,7 @@ def _readings(match: re.Match[bytes], digits: Array, starts: Ints) -> list[Times
 
 def _days(year: Ints, month: Ints, day: Ints) -> Times:
     months = (12 * (year - 1970) + month - 1).astype("M8[M]")
-    days = months.astype("M8[D]") + (day - 1)
+    days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
     return np.where(
-        (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months), days, np.datetime64("NaT")
+        (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months), days, np.datetime64("NaT", "D")
     )
