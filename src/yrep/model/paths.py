@@ -33,10 +33,8 @@ _SHAPES = {
 
 def ranks(ordering: Ordering) -> Ints:
     """How many records come before each one in its series."""
-    series = ordering.series[ordering.order]
-    firsts = np.flatnonzero(np.diff(series, prepend=-1))
-    result = np.empty(len(series), np.intp)
-    result[ordering.order] = np.arange(len(series)) - np.repeat(firsts, np.diff(firsts, append=len(series)))
+    result = np.empty(len(ordering.order), np.intp)
+    result[ordering.order] = labels.turns(ordering.series[ordering.order])
     return result
 
 

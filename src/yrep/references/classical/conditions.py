@@ -231,6 +231,6 @@ def _log_odds(term: Term) -> Term | None:
     """The x of inv_logit(x), which keeps the digits that a probability near 1 has lost."""
     if term.pointwise == "_inv_logit":
         return term.arguments[0]
-    is_laid_out = term.lookup or "shape" in getattr(term.function, "keywords", ())
+    is_laid_out = term.lookup or term.only_reshapes
     inner = _log_odds(term.arguments[0]) if is_laid_out and term.arguments else None
     return inner and replace(term, arguments=(inner,), lookup=None)
