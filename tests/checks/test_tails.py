@@ -99,6 +99,27 @@ def test_one_wild_draw_does_not_make_ties_of_the_others(rng):
     assert found["p_value"] == 0
 
 
+@pytest.mark.parametrize("statistic", ["mean", "sd", "range"])
+@pytest.mark.parametrize("parts", [10, 30])
+@pytest.mark.parametrize("whole_data", [False, True])
+def test_float32_on_a_grid_ties_without_a_rounding_step(statistic, parts, whole_data, rng):
+    counts = rng.integers(-2, 2 * parts, (2001, 4))
+    if whole_data:
+        counts[0] = [0, parts, parts, 0]
+    exact = np.array([EXACT[statistic](v) for v in counts.tolist()])
+    found = row(fit_of(counts[0] / parts, np.float32(counts[1:] / parts)), statistic)
+    assert (found["p_value"], found["p_lower"]) == (
+        np.mean(exact[1:] >= exact[0]),
+        np.mean(exact[1:] <= exact[0]),
+    )
+
+
+def test_continuous_float32_replicates_of_decimal_data_get_no_ties(rng):
+    y, y_rep = np.float32([1000.1, 1000.3]), np.float32(rng.normal(1000.2, 0.1, (2000, 2)))
+    sums = y_rep.sum(axis=1, dtype=float)
+    assert row(fit_of(y, y_rep), "sum")["p_value"] == np.mean(sums >= y.sum(dtype=float))
+
+
 def test_float32_replicates_tie_with_the_data():
     assert row(fit_of([0.1], np.float32([[0.1], [0.3]])), "max")["p_lower"] == 0.5
 

@@ -272,3 +272,18 @@ def test_the_spread_of_overflowed_data_is_infinite(name):
 @pytest.mark.parametrize("call", ["skew(y)", "kurtosis(y)", "autocorr(y)", "cor(y, obs)"])
 def test_ratios_of_a_constant_are_undefined(call):
     assert np.isnan(sides(fit_of([1, 2, 4], [[0.1, 0.1, 0.1]]), call)[1])
+
+
+@pytest.mark.parametrize("call", ["skew(y)", "kurtosis(y)", "autocorr(y)", "cor(y, obs)", "cor(obs, y)"])
+def test_ratios_are_undefined_for_a_constant_with_rounding_error(call):
+    close_together = 1e9 + np.array([1, 2, 4]) / 1024
+    observed, (noise, real) = sides(fit_of([1, 2, 4], [[0.3, 0.1 + 0.2, 0.3], close_together]), call)
+    assert np.isnan(noise)
+    assert real == pytest.approx(observed, abs=1e-3)
+
+
+def test_equal_group_means_have_no_correlation():
+    y = [0.1, 0.2, 0.3, 0.3, 0.2, 0.1, 0.2, 0.2, 0.2]
+    fit = fit_of(y, [np.arange(9.0)], data={"g": np.repeat([0, 1, 2], 3), "u": np.repeat([1.0, 5, 2], 3)})
+    found = row(fit, "cor(mean(y, by=g), u)")
+    assert (found["observed"], found["p_value"]) == (None, None)

@@ -13,7 +13,7 @@ from yrep.language import labels
 from yrep.language.arrays import Floats, Mask
 from yrep.language.axes import Records
 from yrep.language.binder import Binder
-from yrep.language.rounding import TIE, rounding_error
+from yrep.language.rounding import TIE, on_single_grid, rounding_error
 from yrep.language.terms import Input, Substitution, Term, in_order, numeric
 from yrep.references.reference import Reference
 from yrep.spec.recording import ROUNDINGS
@@ -21,6 +21,7 @@ from yrep.spec.spec import Spec
 from yrep.spec.statistics import EACH_OUTCOME, Statistic
 
 _ROUNDING_DRAWS = 8
+_PROBED_VALUES = 1 << 14
 # A statistic that varies by no more than this many times its own rounding error is one that was kept.
 _PROJECTION_ERROR = 100
 
@@ -65,6 +66,7 @@ class Plan:
             for scope in scopes
             if scope.outcome.observed is not None
         }
+        self._decimal = [Input("outcome", s.outcome.name) for s in scopes if _is_single_decimal(s, reference)]
         data = {source: Term(value=values) for source, values in self.observed.items()}
         on_data = Substitution(data.get)
         self.statistics: list[BoundStatistic] = []
@@ -97,13 +99,12 @@ class Plan:
     def tolerances(self, replicated: Floats) -> Floats:
         """For each row, how far apart two values can be by rounding alone."""
         tolerance, supply = np.zeros(self.n_rows), self.reference.supply
-        decimal = [Input("outcome", s.outcome.name) for s in self.reference.scopes if _is_single_decimal(s)]
         fixed = [each for each in self.statistics if each.observed and not each.by_draw]
         for statistics, n_draws in ((fixed, 1), (self.by_draw, min(_ROUNDING_DRAWS, len(replicated)))):
             terms = [each.kept for each in statistics if not each.statistic.function]
             drawn = {source for term in terms for source in term.inputs} - self.observed.keys()
             errors = [
-                rounding_error(terms, self.observed | supply.block(draw, draw + 1, drawn), decimal)
+                rounding_error(terms, self.observed | supply.block(draw, draw + 1, drawn), self._decimal)
                 for draw in range(n_draws)
             ]
             # The least over some draws, since one wild draw from a vague prior must not set it for all.
@@ -126,15 +127,20 @@ class Plan:
         return float(min(TIE * data[np.isfinite(data)].max(initial=0), 1e-4 * spread))
 
 
-def _is_single_decimal(scope: OutcomeScope) -> bool:
-    """Whether both sides are rounded to a few decimals in float32, where 0.1 + 0.2 is far from 0.3."""
+def _is_single_decimal(scope: OutcomeScope, reference: Reference) -> bool:
+    """Whether both sides lie on a grid in float32, where 0.1 + 0.2 is far from 0.3."""
     outcome = scope.outcome
-    rounds = any(step.kind in ROUNDINGS for step in scope.spec.steps(outcome.name))
-    if not (outcome.single and rounds) or outcome.observed is None:
+    if not outcome.single or outcome.observed is None:
         return False
-    values = np.unique(outcome.observed[np.isfinite(outcome.observed)])
-    decimals = values.astype(np.float32).astype(str).astype(float)
-    return bool((decimals != values).any() and (np.diff(values) > 1e-5 * np.abs(values).max()).all())
+    stored, replicates = Input("stored", outcome.name), np.empty(0)
+    if not any(step.kind in ROUNDINGS for step in scope.spec.steps(outcome.name)):
+        if stored not in reference.replicated(scope.leaf(outcome)).inputs:
+            return False
+        # Continuous replicates of decimal data have no ties to lose, and must not be given any.
+        reference.supply.prepare([stored])
+        first = reference.supply.block(0, 1 + _PROBED_VALUES // outcome.records.size, [stored])[stored]
+        replicates = first[:, :_PROBED_VALUES]
+    return on_single_grid(outcome.observed, replicates)
 
 
 def _differs_by_side(term: Term) -> bool:

@@ -18,6 +18,8 @@ from yrep.language.terms import Input, Term, in_order
 TIE = 64 * float(np.finfo(np.float64).eps)
 _SINGLE = 8 * float(np.finfo(np.float32).eps)
 _TRIALS = 3
+# Halves, quarters and so on down to this part of 1 are exact in float32.
+_BINARY_PARTS = 16
 
 
 def rounding_error(
@@ -25,7 +27,7 @@ def rounding_error(
 ) -> list[Floats]:
     """A bound on the rounding error of each element of each term, at one draw.
 
-    The inputs in `decimal` are short decimal fractions that passed through float32.
+    The inputs in `decimal` are values on a grid, such as tenths, that passed through float32.
     """
     ordered = in_order(terms)
     exact: dict[Term, Any] = {}
@@ -50,6 +52,14 @@ def rounding_error(
                 moved = np.abs(shaken[term] - exact[term]).ravel()
                 errors[i] = np.maximum(errors[i], np.where(np.isfinite(moved), moved, 0))
     return errors
+
+
+def on_single_grid(data: Floats, others: Floats) -> bool:
+    """Whether all these lie well apart on the data's scale, as tenths or shares do, and float32 moved some."""
+    values = np.append(data, others)
+    distinct = np.unique(values[np.isfinite(values)])
+    apart = np.diff(distinct) > 1e-5 * np.abs(data[np.isfinite(data)]).max(initial=0)
+    return bool(apart.all() and (distinct * _BINARY_PARTS % 1).any())
 
 
 def _shake(term: Term, values: Any, trial: int, place: int) -> Any:

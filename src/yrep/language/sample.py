@@ -6,6 +6,7 @@ import numpy as np
 
 from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.once import once
+from yrep.language.rounding import TIE
 from yrep.language.rows import reduced
 from yrep.language.segments import Segments
 
@@ -60,14 +61,15 @@ class Sample:
     @once
     def standardized(self) -> tuple[Floats, Floats]:
         """Deviations on a scale at which their powers neither overflow nor vanish, and their sum of squares.
-        Both are NaN for equal values, whose deviations are rounding error."""
+        Both are NaN for values that are equal but for rounding, whose deviations are noise."""
         z = self.deviations()
         squares = self.segments.sum(np.square(z))
         if ((squares > 1e-60 + self.n * np.square(1e-9 * self.mean)) & (squares < 1e60)).all():
             return z, squares
         # A power of two changes no digit, so a run's result does not depend on the runs beside it.
         width = self.max - self.min
-        scale = np.where((width > 0) & (width < np.inf), np.ldexp(0.5, np.frexp(width)[1]), np.nan)
+        varies = (width > TIE * np.abs(self.max)) & (width < np.inf)
+        scale = np.where(varies, np.ldexp(0.5, np.frexp(width)[1]), np.nan)
         z /= self.segments.spread(scale)
         return z, self.segments.sum(np.square(z))
 
