@@ -94,7 +94,8 @@ class _Rejection:
         if pending.size and self.guard.strict:
             raise YrepError(
                 f"{element(self.guard.axes, int(pending[0] % n))} was not included once in {tries} tries",
-                "The model hardly ever gives such a record. An interval, as in 2 < y < 5, needs no tries.",
+                "The model hardly ever gives such a record. An interval, as in 2 < y < 5, needs no tries "
+                "if no step before it changes the value: put it first, with its ends on the unrecorded scale.",
                 where=self.where,
             )
         result.put(pending, np.nan)
