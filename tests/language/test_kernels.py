@@ -57,3 +57,22 @@ def test_a_draw_has_the_same_moments_beside_extreme_ones(name):
     beside = sides(fit_of(y, [y, 1e200 * y, 1e-200 * y, np.full(20, 0.1)]), f"{name}(y)")[1]
     assert beside[0] == alone[0]
     close(beside, [*[getattr(stats, name)(y)] * 3, np.nan])
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_moran_of_a_lattice_with_some_far_neighbours(weighted):
+    rng = np.random.default_rng(0)
+    row, column = np.divmod(np.arange(144), 12)
+    apart = np.abs(row - row[:, None]) + np.abs(column - column[:, None])
+    weights = ((apart == 1) | ((apart > 1) & (rng.random(apart.shape) < 0.002))) * 1.0
+    weights = weights * rng.random(apart.shape) if weighted else np.maximum(weights, weights.T)
+    y, g = rng.normal(size=(4, 144)), row // 6
+    y[1, 72] = np.nan
+    fit = fit_of(y[0], y, data={"w": (("obs", "other"), weights), "g": g})
+
+    def moran(own):
+        z, w = y[:, own] - y[:, own].mean(axis=1, keepdims=True), weights[np.ix_(own, own)]
+        return own.sum() / w.sum() * (z @ w * z).sum(axis=1) / (z * z).sum(axis=1)
+
+    close(sides(fit, "moran(y, w)")[1], moran(g >= 0))
+    close(sides(fit, "moran(y, w, by=g)")[1], np.c_[moran(g == 0), moran(g == 1)])

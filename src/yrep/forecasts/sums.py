@@ -5,6 +5,7 @@ import numpy as np
 from yrep.language import axes as axis_tools
 from yrep.language import labels
 from yrep.language.arrays import Floats, Ints
+from yrep.language.rows import by_runs
 
 # With fewer columns than this, adding rows is slower than adding runs.
 _WIDE = 32
@@ -35,9 +36,7 @@ class Sums:
         if self._rows > 1:
             sums = sums.reshape(height, self._rows, -1).sum(axis=1)
         elif not self._rows:
-            # Along an axis of a matrix, reduceat would keep the GIL.
-            starts = np.add.outer(np.arange(0, sums.size, sums.shape[1]), self._starts)
-            sums = np.add.reduceat(sums.ravel(), starts.ravel()).reshape(height, -1)
+            sums = by_runs(np.add, sums, self._starts)
         if self._all:
             return sums
         result = np.zeros((height, self._size))

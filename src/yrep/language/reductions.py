@@ -184,17 +184,13 @@ def _autocorr(x: Sample, lag: int = 1) -> Floats:
     """Autocorrelation at `lag` (default 1), as R's `acf` with `na.pass`. Several series share one mean
     and variance, and no pair spans two of them."""
     segments, (z, squares) = x.segments, x.standardized
-    partner, paired = segments.partners(lag)
-    products = z.take(partner, axis=1)
-    products *= z
-    products[:, ~paired] = 0
+    pairs, n_elements = segments.pairs(lag), z.shape[1]
     # R divides by the pairs plus the lag, which is n unless records are missing.
     firsts = np.flatnonzero(segments.series_starts)
-    unpaired = np.zeros(len(paired))
-    unpaired[firsts] = np.minimum(np.diff(firsts, append=len(paired)), lag)
-    n_pairs = segments.add(paired[None])
-    covariance = segments.add(products) / (n_pairs + segments.add(unpaired[None]))
-    return np.where(n_pairs > 0, covariance / (squares / x.n), np.nan)
+    unpaired = np.zeros(n_elements)
+    unpaired[firsts] = np.minimum(np.diff(firsts, append=n_elements), lag)
+    covariance = pairs.products(z) / (pairs.total_weight + segments.add(unpaired[None]))
+    return np.where(pairs.total_weight > 0, covariance / (squares / x.n), np.nan)
 
 
 def _repeats(x: Sample) -> tuple[Array, Array]:

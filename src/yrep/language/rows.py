@@ -17,7 +17,14 @@ def reduced(operation: np.ufunc, values: Array) -> Array:
         return np.asarray(operation.reduce(values, axis=-1, keepdims=True))
     if width <= _SHORTEST:
         return np.asarray(reduce(operation, np.moveaxis(values[..., None], -2, 0)))
-    return operation.reduceat(values.ravel(), np.arange(0, values.size, width)).reshape(*values.shape[:-1], 1)
+    return by_runs(operation, values, np.zeros(1, np.intp))
+
+
+def by_runs(operation: np.ufunc, values: Array, starts: Ints) -> Array:
+    """One result for each run of the last axis. The first starts at 0, and none is empty."""
+    # Along an axis of a matrix, reduceat would keep the GIL.
+    flat_starts = np.add.outer(np.arange(0, values.size, values.shape[-1]), starts)
+    return operation.reduceat(values.ravel(), flat_starts.ravel()).reshape(*values.shape[:-1], len(starts))
 
 
 def ranked(values: Floats, later: Mask | None = None) -> tuple[Floats, Ints]:

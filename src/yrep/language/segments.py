@@ -5,7 +5,8 @@ import numpy as np
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.axes import is_identity
 from yrep.language.once import once
-from yrep.language.rows import ranked, reduced
+from yrep.language.pairs import Pairs
+from yrep.language.rows import by_runs, ranked, reduced
 from yrep.language.scope import Ordering
 
 _LONG_ROW = 5000
@@ -72,8 +73,7 @@ class Segments:
         self.sizes: Ints = sizes[self.filled]
         self.starts: Ints = np.cumsum(self.sizes) - self.sizes
         self.weights = None if weights is None else weights[index % self.width][None]
-        self._flat_starts: dict[int, Ints] = {}
-        self._partners: dict[int, tuple[Ints, Mask]] = {}
+        self._pairs: dict[int, Pairs] = {}
         self.n: Floats = self.sizes[None].astype(float) if self.weights is None else self.add(self.weights)
         self._fewest = float(self.n.min(initial=np.inf))
         self._complete = len(self.filled) == len(sizes) and not self.undecided.any()
@@ -107,13 +107,7 @@ class Segments:
         return np.where(self.undecided[:, None], np.nan, full.reshape(-1, self.n_groups))
 
     def reduce(self, operation: np.ufunc, values: Array) -> Array:
-        if len(self.sizes) == 1:
-            return reduced(operation, values)
-        # Along an axis of a matrix, reduceat would keep the GIL.
-        height = len(values)
-        if height not in self._flat_starts:
-            self._flat_starts[height] = (self.starts + values.shape[1] * np.arange(height)[:, None]).ravel()
-        return operation.reduceat(values.ravel(), self._flat_starts[height]).reshape(height, -1)
+        return reduced(operation, values) if len(self.sizes) == 1 else by_runs(operation, values, self.starts)
 
     def add(self, values: Array) -> Floats:
         if values.dtype == bool and len(self.sizes) == 1:
@@ -135,13 +129,14 @@ class Segments:
         """Whether each element directly follows another in its series."""
         return np.asarray(np.diff(self.position, prepend=-2) == 1)
 
-    def partners(self, lag: int) -> tuple[Ints, Mask]:
-        """For each element, the one `lag` steps on in its series, and whether there is one."""
-        if lag not in self._partners:
+    def pairs(self, lag: int) -> Pairs:
+        """Each element with the one `lag` steps on in its series."""
+        if lag not in self._pairs:
             position = self.position
             partner = np.minimum(np.searchsorted(position, position + lag), len(position) - 1)
-            self._partners[lag] = partner, (position[partner] == position + lag) & (lag < self.width)
-        return self._partners[lag]
+            first = np.flatnonzero((position[partner] == position + lag) & (lag < self.width))
+            self._pairs[lag] = Pairs(first, partner[first], np.ones(len(first)), self.sizes)
+        return self._pairs[lag]
 
     def sort(self, values: Floats) -> Floats:
         if len(self.sizes) == 1:
