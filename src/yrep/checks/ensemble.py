@@ -2,12 +2,13 @@
 
 import math
 from copy import copy
-from functools import cached_property
 
 import numpy as np
 
 from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.once import once
 from yrep.language.rows import ranked
+from yrep.language.sample import interpolate
 
 _LEAST, _GREATEST = np.finfo(float).tiny, np.nextafter(1, 0)
 
@@ -38,7 +39,7 @@ class Ensemble:
         self.draws = draws
         self.size = draws.shape[1]
 
-    @cached_property
+    @once
     def _ranked(self) -> tuple[Floats, Floats]:
         if self.weights is None:
             return np.sort(self.draws, axis=1), np.full((1, self.size), 1 / self.size)
@@ -54,7 +55,7 @@ class Ensemble:
         """The probability of each sorted draw; one row if it is the same for every record."""
         return self._ranked[1]
 
-    @cached_property
+    @once
     def cumulative(self) -> Floats:
         """The running sum of `masses`."""
         if self.weights is None:
@@ -74,7 +75,7 @@ class Ensemble:
     def constant(self) -> Mask:
         return np.asarray(self.sorted[:, 0] == self.sorted[:, -1])
 
-    @cached_property
+    @once
     def mean(self) -> Floats:
         return np.asarray(
             self.draws.mean(axis=1) if self.weights is None else row_dot(self.draws, self.weights)
@@ -89,10 +90,7 @@ class Ensemble:
             return np.asarray(self.sorted[self._rows, np.minimum(short, self.size - 1)])
         place = min(max(level + step / math.sqrt(self.size), 0), 1) * (self.size - 1)
         low, share = self.sorted[:, int(place)], place % 1
-        if not share:
-            return low
-        high = self.sorted[:, int(place) + 1]
-        return np.where(np.isinf(low), low, low + share * (high - low))
+        return interpolate(low, self.sorted[:, int(place) + 1], share) if share else low
 
     def widened(self, n_errors: int) -> "Ensemble":
         """With the level of each quantile so many of its Monte Carlo errors further from the middle."""

@@ -6,11 +6,11 @@ Vehtari, Simpson, Gelman, Yao and Gabry (2024), with the generalised Pareto fit 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from yrep.language.arrays import Floats, Ints, Mask
+from yrep.language.once import once
 from yrep.language.rows import ranked
 from yrep.scoring.efficiency import relative_efficiency
 
@@ -41,7 +41,7 @@ class Estimates:
     r_eff: Floats
     _weigh: Callable[[], Floats]
 
-    @cached_property
+    @once
     def weights(self) -> Floats:
         """(units, draws), each row summing to 1. The estimates need no more than their values, which are found
         several times faster than their places."""
