@@ -1,6 +1,8 @@
 """The statistics of one fit, bound to its outcomes and ready to run on any block of replicates."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from yrep.checks.user_code import bind_function
 from yrep.errors import YrepError, located
 from yrep.inputs.names import OutcomeScope
+from yrep.inputs.outcomes import Outcome
 from yrep.language import axes as axis_tools
 from yrep.language import labels
 from yrep.language.arrays import Floats, Mask
@@ -16,11 +19,12 @@ from yrep.language.binder import Binder
 from yrep.language.rounding import TIE, on_single_grid, rounding_error
 from yrep.language.terms import Input, Substitution, Term, in_order, numeric
 from yrep.references.reference import Reference
+from yrep.references.supply import Supply
 from yrep.spec.recording import ROUNDINGS
 from yrep.spec.spec import Spec
 from yrep.spec.statistics import EACH_OUTCOME, Statistic
 
-_ROUNDING_DRAWS = 8
+ROUNDING_DRAWS = 8
 _PROBED_VALUES = 1 << 14
 # A statistic that varies by no more than this many times its own rounding error is one that was kept.
 _PROJECTION_ERROR = 100
@@ -58,17 +62,12 @@ class BoundStatistic:
 
 
 class Plan:
-    def __init__(self, reference: Reference, spec: Spec) -> None:
+    def __init__(self, reference: Reference, spec: Spec, data: Sequence[Outcome] = ()) -> None:
+        """`data` has the observed values, if the reference's own outcomes do not."""
         self.reference = reference
         scopes = reference.scopes
-        self.observed = {
-            Input("outcome", scope.outcome.name): scope.outcome.observed[None]
-            for scope in scopes
-            if scope.outcome.observed is not None
-        }
+        on_data = self._observe(data or [scope.outcome for scope in scopes])
         self._decimal = [Input("outcome", s.outcome.name) for s in scopes if _is_single_decimal(s, reference)]
-        data = {source: Term(value=values) for source, values in self.observed.items()}
-        on_data = Substitution(data.get)
         self.statistics: list[BoundStatistic] = []
         self.n_rows = 0
         for scope in scopes:
@@ -87,25 +86,42 @@ class Plan:
                 observed = None if _differs_by_side(known := on_data(kept)) else known
                 variable = "/".join(named) or scope.outcome.name
                 self.statistics.append(BoundStatistic(statistic, variable, term, kept, observed, rows))
-        self.by_draw = [each for each in self.statistics if each.by_draw]
-        self.outputs = [reference.replicated(each.term) for each in self.statistics]
-        self.outputs += [each.observed for each in self.by_draw if each.observed]
+        self._list_outputs()
         terms = in_order(self.outputs)
         self.inputs = sorted({source for term in self.outputs for source in term.inputs})
         sizes = [axis_tools.size(term.axes) for term in terms if not term.constant]
         self.width = max(self.n_rows, *sizes, *(scope.records.size for scope in scopes))
         self.runs_code = any(each.statistic.function for each in self.statistics)
 
-    def tolerances(self, replicated: Floats) -> Floats:
-        """For each row, how far apart two values can be by rounding alone."""
+    def _observe(self, outcomes: Sequence[Outcome]) -> Substitution:
+        self.observed = {
+            Input("outcome", o.name): o.observed[None] for o in outcomes if o.observed is not None
+        }
+        return Substitution({source: Term(value=values) for source, values in self.observed.items()}.get)
+
+    def _list_outputs(self) -> None:
+        self.by_draw = [each for each in self.statistics if each.by_draw]
+        self.outputs = [self.reference.replicated(each.term) for each in self.statistics]
+        self.outputs += [each.observed for each in self.by_draw if each.observed]
+
+    def on(self, data: Sequence[Outcome], supply: Supply) -> "Plan":
+        """For other data and draws, if its reference was made without a look at the data's values."""
+        plan = copy(self)
+        plan.reference, on_data = replace(self.reference, supply=supply), plan._observe(data)
+        plan.statistics = [replace(s, observed=s.observed and on_data(s.kept)) for s in self.statistics]
+        plan._list_outputs()
+        return plan
+
+    def tolerances(self, replicated: Floats, n_draws: int = ROUNDING_DRAWS) -> Floats:
+        """For each row, how far apart two values can be by rounding alone. Fewer draws give no less."""
         tolerance, supply = np.zeros(self.n_rows), self.reference.supply
         fixed = [each for each in self.statistics if each.observed and not each.by_draw]
-        for statistics, n_draws in ((fixed, 1), (self.by_draw, min(_ROUNDING_DRAWS, len(replicated)))):
+        for statistics, count in ((fixed, 1), (self.by_draw, min(n_draws, len(replicated)))):
             terms = [each.kept for each in statistics if not each.statistic.function]
             drawn = {source for term in terms for source in term.inputs} - self.observed.keys()
             errors = [
                 rounding_error(terms, self.observed | supply.block(draw, draw + 1, drawn), self._decimal)
-                for draw in range(n_draws)
+                for draw in range(count if terms else 0)
             ]
             # The least over some draws, since one wild draw from a vague prior must not set it for all.
             least = (np.min(each, axis=0) for each in zip(*errors, strict=True))

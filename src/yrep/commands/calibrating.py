@@ -1,27 +1,26 @@
 """posterior --calibrate: where a p-value lies among those of refitted replicates (Hjort et al. 2006)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from yrep.checks.comparison import Row, p_value_rows
+from yrep.checks.comparison import Row
 from yrep.checks.monte_carlo import autocorrelation_time, split_chains, standard_error
-from yrep.checks.replication import replicate
 from yrep.commands.pipeline import Settings
+from yrep.commands.refit_checks import DRAWS, RefitChecks
 from yrep.commands.row_notes import add_notes
 from yrep.commands.single_fit import Check
-from yrep.engine.blocks import blocks_of
-from yrep.errors import YrepError, counted, located
+from yrep.engine.blocks import blocks_of, thread_bytes
+from yrep.engine.processes import can_fork
+from yrep.engine.resources import current
+from yrep.errors import YrepError, counted
 from yrep.fitting.data import Recording
-from yrep.fitting.refits import Draws, refitted
+from yrep.fitting.refits import Draws, R, refitted
 from yrep.fitting.step import require_step
-from yrep.fitting.unknowns import refuse_missing
 from yrep.fitting.user_step import StepData
-from yrep.fitting.values import fit_with
 from yrep.inputs.draws import evenly_spaced
-from yrep.inputs.finding import POSTERIOR
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.tables import Table
 from yrep.language.arrays import Floats
@@ -33,19 +32,18 @@ from yrep.results.result import FitResult
 _WAITING_VALUES = 1 << 22
 # With this many replicates at the observed value and none below, it is the least possible, and p is truly 1.
 _MANY_TIES = 30
-_DRAWS = "Under `fit:`, give a `python` function or a `command` that samples the posterior, as the fit did."
 
 
 class Calibration:
     """Making one runs the fitting step on the observed data, so that a faulty step is refused at once."""
 
     def __init__(self, check: Check, tables: Sequence[Table], count: int, jobs: int | None) -> None:
-        self._check, self._tables, self._jobs = check, tables, jobs
+        self._check, self._jobs = check, jobs
         spec, n_rep = check.spec, len(check.reference.supply.chains)
         require_step(spec, "--calibrate")
         if spec.fit == "mle":
             raise YrepError(
-                "--calibrate needs draws, and `mle` gives estimates", _DRAWS, where=spec.where("fit")
+                "--calibrate needs draws, and `mle` gives estimates", DRAWS, where=spec.where("fit")
             )
         if count > n_rep:
             raise YrepError(
@@ -55,10 +53,11 @@ class Calibration:
         setting = expanded_setting(Setting(spec, check.outcomes, check.parameters, check.parameters, False))
         self._spec, self._recording = setting.spec, Recording(setting, spec.weights)
         self._groups = ["posterior", *(["posterior_predictive"] * any(o.replicates for o in check.outcomes))]
-        (again,) = self._refitted([(-1, self._recording.outcomes(self._recording.observed))])
+        observed = self._recording.outcomes(self._recording.observed)
+        (again,) = self._refitted({-1: observed}, lambda _, draws: draws, None)
         if isinstance(again, YrepError):
             raise again
-        self._again = again
+        self._checks = RefitChecks(check, self._spec, tables, self._recording, again)
 
     def _replicates(self) -> Iterator[tuple[int, list[Outcome]]]:
         reference, leaves = self._check.reference, self._recording.leaves
@@ -71,41 +70,23 @@ class Calibration:
                 data = {leaf: each[own - block.start] for leaf, each in sets.items()}
                 yield from ((at, self._recording.outcomes(data, i)) for i, at in enumerate(own.tolist()))
 
-    def _refitted(
-        self, sets: Sequence[tuple[int, list[Outcome]]]
-    ) -> Iterator[dict[tuple[str, ...], Row] | YrepError]:
-        """The rows of each data set's own check."""
-        data = [StepData.of(outcomes, at) for at, outcomes in sets]
-        fits = refitted(self._check.spec, data, self._groups, self._check.parameters, self._jobs)
-        for (at, outcomes), draws in zip(sets, fits, strict=True):
-            try:
-                yield draws if isinstance(draws, YrepError) else self._rows(at, outcomes, draws)
-            except YrepError as error:
-                yield error
+    def _p_values(self, sets: Mapping[int, list[Outcome]]) -> Iterator[Floats | YrepError]:
+        def checked(data: StepData, draws: Draws) -> Floats:
+            assert isinstance(data.key, int)
+            return self._checks.p_values(data.key, sets[data.key], draws)
 
-    def _rows(self, at: int, outcomes: list[Outcome], draws: Draws) -> dict[tuple[str, ...], Row]:
-        seed = int(np.random.SeedSequence(self._spec.seed, spawn_key=(at + 1,)).generate_state(1)[0])
-        spec = replace(self._spec, seed=seed)
-        with located(spec.where("fit")), np.errstate(all="ignore"):
-            if all(each.n_draws < 2 for group in draws.values() for each in group.values()):
-                raise YrepError("--calibrate needs draws, and the fitting step returned estimates", _DRAWS)
-            if not any(outcome.replicates for outcome in outcomes):
-                refuse_missing(spec, outcomes, draws["posterior"])
-            parameters, replicates = (
-                {
-                    name: each.renamed(spec.dims[name]) if name in spec.dims else each
-                    for name, each in own.items()
-                }
-                for own in (draws["posterior"], draws.get("posterior_predictive", {}))
-            )
-            try:
-                plan = Check(
-                    fit_with(parameters, self._check.fit, replicates), POSTERIOR, spec, self._tables, outcomes
-                ).plan
-            except YrepError as error:
-                error.problem = f"with the draws that the fitting step returned, {error.problem}"
-                raise
-            return {_key(row): row for row in p_value_rows(plan, replicate(plan, self._jobs, []), self._jobs)}
+        # A bound check holds the open fit, so only a forked process can share it.
+        is_shared = can_fork() and not current().cluster
+        return self._refitted(sets, checked, thread_bytes(self._check.plan.width, 0) if is_shared else None)
+
+    def _refitted(
+        self,
+        sets: Mapping[int, list[Outcome]],
+        summary: Callable[[StepData, Draws], R],
+        bytes_each: int | None,
+    ) -> Iterator[R | YrepError]:
+        check, data = self._check, [StepData.of(outcomes, at) for at, outcomes in sets.items()]
+        return refitted(check.spec, data, self._groups, check.parameters, self._jobs, summary, bytes_each)
 
     def run(self, settings: Settings) -> FitResult:
         count, advance = len(self._chosen), settings.advance
@@ -118,30 +99,30 @@ class Calibration:
             if isinstance(found, YrepError):
                 causes.append(found.problem)
             else:
-                p_values[i] = np.array([found.get(_key(row), {}).get("p_value") for row in rows], float)
+                p_values[i] = found
             if advance:
                 advance(1 / (count + 1))
         if len(causes) == count:
             problem = f"the data were fitted, but every refit failed, the first because {causes[0]}"
             raise YrepError(problem, "The step must work on any replicate.", where=self._spec.where("fit"))
         notes = [f"{len(causes)} of {count} refits failed, the first because {causes[0]}"] if causes else []
-        for row, own in zip(rows, p_values.T, strict=True):
-            add_notes(row, [*self._calibrated(row, own), *notes])
+        for row, own, again in zip(rows, p_values.T, self._checks.rows, strict=True):
+            add_notes(row, [*self._calibrated(row, own, again), *notes])
         account = {
             "refitted": f"For p_calibrated, {counted(count, 'replicate')}, evenly spaced, by the spec's fitting step.",
             "refits": {"n": count, "failed": len(causes), "first_failure": causes[0] if causes else None},
         }
         return replace(result, notes=[*result.notes, *notes], account={**result.account, **account})
 
-    def _all_refitted(self) -> Iterator[dict[tuple[str, ...], Row] | YrepError]:
+    def _all_refitted(self) -> Iterator[Floats | YrepError]:
         observed = StepData.of(self._recording.outcomes(self._recording.observed), 0)
         at_once = max(8, _WAITING_VALUES // sum(each.size for each in observed.columns.values()))
         replicates = self._replicates()
-        while sets := list(islice(replicates, at_once)):
-            yield from self._refitted(sets)
+        while sets := dict(islice(replicates, at_once)):
+            yield from self._p_values(sets)
 
-    def _calibrated(self, row: Row, p_values: Floats) -> list[str]:
-        """Fill in the row's p_calibrated, and give its notes."""
+    def _calibrated(self, row: Row, p_values: Floats, again: Row) -> list[str]:
+        """Fill in the row's p_calibrated, and give its notes. `again` is its row in the refit to the data."""
         p, defined = row["p_value"], ~np.isnan(p_values)
         n, undefined = int(defined.sum()), int((~defined).sum())
         if p is None or not n:
@@ -158,7 +139,6 @@ class Calibration:
         if undefined:
             low, high = ((at_most.sum() + extra) / (n + undefined) for extra in (0, undefined))
             notes[0] += f"; the {undefined} without a p-value would put it between {low:.4g} and {high:.4g}"
-        again = self._again.get(_key(row), {})
         if again.get("p_value") is not None and abs(again["p_value"] - p) > 0.01 + 5 * np.hypot(
             again["mcse"], row["mcse"]
         ):
@@ -167,7 +147,3 @@ class Calibration:
                 "the step that made this fit, and p_calibrated may be wrong"
             )
         return notes
-
-
-def _key(row: Row) -> tuple[str, ...]:
-    return row["variable"], row["statistic"], row["group"]

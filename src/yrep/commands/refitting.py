@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from yrep.checks.plan import Plan
+from yrep.checks.plan import ROUNDING_DRAWS, Plan
 from yrep.checks.replication import Tap
 from yrep.commands.batch import Command, Options, run
 from yrep.commands.pipeline import Settings, run_plan
@@ -65,8 +65,8 @@ class _RefitPlan(Plan):
         super().__init__(model.reference, spec)
         self._model, self.tally = model, _Tally(len(model.reference.supply.chains))
 
-    def tolerances(self, replicated: Floats) -> Floats:
-        tolerance = super().tolerances(replicated)
+    def tolerances(self, replicated: Floats, n_draws: int = ROUNDING_DRAWS) -> Floats:
+        tolerance = super().tolerances(replicated, n_draws)
         blocks = [block for _, block in sorted(self.tally.first.items())]
         refits = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         nearby = {share: self._towards(refits, share) for share in _SHARES}

@@ -9,9 +9,9 @@ from yrep.checks.convergence import diagnose
 from yrep.checks.plan import Plan
 from yrep.commands.pipeline import Settings, run_plan
 from yrep.errors import YrepError, listing
-from yrep.inputs.finding import POSTERIOR, Finder, Stage
+from yrep.inputs.finding import POSTERIOR, Finder, Found, Stage
 from yrep.inputs.fit import Fit
-from yrep.inputs.outcomes import Outcome, paired_outcomes
+from yrep.inputs.outcomes import Outcome, outcome_of, paired_outcomes
 from yrep.inputs.tables import Table
 from yrep.references.selected import drops_records, selected_reference
 from yrep.references.stored import stored_reference
@@ -29,7 +29,7 @@ class Check:
     def __init__(
         self, fit: Fit, stage: Stage, spec: Spec, tables: Sequence[Table], replicate: Sequence[Outcome] = ()
     ) -> None:
-        """A `replicate` takes the place of the observed data."""
+        """A `replicate` takes the place of the observed data, which are then not read."""
         self._replicate = {outcome.name: outcome for outcome in replicate}
         with np.errstate(all="ignore"):
             self._prepare(fit, stage, spec, tables)
@@ -41,12 +41,10 @@ class Check:
         if modelled:
             from yrep.model.search import find_outcomes
         found = find_outcomes(finder, to_replicate=True) if modelled else finder.outcomes()
-        self.outcomes = paired_outcomes(found, fit, stage, spec, tables)
-        if self._replicate:
-            pairs = (
-                (self._replicate[each.name], each) for each in self.outcomes if each.name in self._replicate
-            )
-            self.outcomes = [replace(each, columns=own.columns, observed=own.observed) for own, each in pairs]
+        if own := self._replicate:
+            self.outcomes = [_with_replicates(own[f.name], f, spec) for f in found if f.name in own]
+        else:
+            self.outcomes = paired_outcomes(found, fit, stage, spec, tables)
         for outcome in self.outcomes:
             if outcome.observed is None and stage == POSTERIOR:
                 raise YrepError(
@@ -100,3 +98,10 @@ class Check:
             notes=self.notes,
             convergence=convergence,
         )
+
+
+def _with_replicates(outcome: Outcome, found: Found, spec: Spec) -> Outcome:
+    if not found.replicates:
+        return outcome
+    laid = outcome_of(replace(found, observed=None), outcome.columns, spec)
+    return replace(outcome, replicates=laid.replicates, positions=laid.positions, guessed=laid.guessed)

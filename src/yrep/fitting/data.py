@@ -1,7 +1,8 @@
 """The data that a fitting step is given: the observed records, some of them, or a replicate in their place."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -104,6 +105,16 @@ class Recording:
                 rows[name] = np.flatnonzero(data[Input("selected", name)][i] == 1)
             outcomes.append(replace(scope.outcome, columns=columns, observed=values))
         return with_rows(outcomes, rows)
+
+    def covered(self, cover: Callable[[Array], Any]) -> list[Outcome]:
+        """The observed data, with a cover in place of the outcomes' values, also where they are read as columns."""
+        outcomes = []
+        for outcome in self.outcomes(self.observed):
+            assert outcome.observed is not None
+            outcomes.append(replace(outcome, observed=cover(outcome.observed)))
+            if isinstance(outcome.columns, _Overlaid):
+                outcome.columns.put(outcome.name, cover(outcome.observed))
+        return outcomes
 
     def _mark(self, columns: "_Overlaid", scope: ModelScope, data: DataSets, i: int) -> None:
         """A column that tells which observed records were censored must tell it of the replicate."""

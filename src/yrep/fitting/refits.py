@@ -1,11 +1,14 @@
 """A user's fitting step on many data sets, on as many processes as the run has."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from yrep.engine.blocks import available_cores, blocks_of
+from yrep.engine.resources import OverBudget, current
 from yrep.engine.workers import map_tasks
 from yrep.errors import YrepError, counted
 from yrep.fitting.user_step import StepData, user_fit
@@ -19,6 +22,9 @@ from yrep.spec.spec import Spec
 FITTED, AT_BOUNDARY, FAILED = range(3)
 # The variables that have draws, by group.
 Draws = dict[str, dict[str, Variable]]
+# A quick step costs less than a message to a worker, so a task has several, while each core has this many.
+_LONGEST_TASK, _LEAST_TASKS = 16, 16
+R = TypeVar("R")
 
 
 class Refits(NamedTuple):
@@ -35,22 +41,50 @@ def refitted(
     groups: Sequence[str],
     like: Mapping[str, Variable],
     jobs: int | None,
-) -> Iterator[Draws | YrepError]:
-    """For each data set in turn, these groups of its fit, or why there is none."""
-    return (found for (found,) in map_tasks(partial(_draws, spec, groups, axes_of(like)), sets, jobs))
+    summary: Callable[[StepData, Draws], R],
+    bytes_each: int | None = 0,
+) -> Iterator[R | YrepError]:
+    """For each data set in turn, the summary of these groups of its fit, or why there is none.
+
+    The summary is made beside the refit, in `bytes_each` of memory; with None, in this process.
+    """
+    refit = partial(_draws, spec, groups, axes_of(like))
+    if bytes_each is None:
+        for data, (draws,) in zip(sets, map_tasks(lambda each: (refit(each),), sets, jobs), strict=True):
+            yield _summarised(summary, data, draws)
+        return
+    length = 1 if current().cluster else min(_LONGEST_TASK, len(sets) // (_LEAST_TASKS * available_cores()))
+    tasks = [sets[part.start : part.stop] for part in blocks_of(len(sets), 1, max(1, length))]
+
+    def run(task: Sequence[StepData]) -> list[R | YrepError]:
+        return [_summarised(summary, data, refit(data)) for data in task]
+
+    yield from chain.from_iterable(map_tasks(run, tasks, jobs, bytes_each=bytes_each))
 
 
-def _draws(
-    spec: Spec, groups: Sequence[str], like: Mapping[str, Axes], data: StepData
-) -> tuple[Draws | YrepError]:
-    """In a tuple, since the map would raise an error that came bare."""
+def _draws(spec: Spec, groups: Sequence[str], like: Mapping[str, Axes], data: StepData) -> Draws | YrepError:
     try:
         with user_fit(spec, data, like) as fit:
-            return (
-                {group: {name: in_memory(v) for name, v in fit.draws(group).items()} for group in groups},
-            )
+            return {group: {name: in_memory(v) for name, v in fit.draws(group).items()} for group in groups}
     except YrepError as error:
-        return (YrepError(error.problem, error.remedy, where=error.where),)
+        return _bare(error)
+
+
+def _summarised(
+    summary: Callable[[StepData, Draws], R], data: StepData, draws: Draws | YrepError
+) -> R | YrepError:
+    try:
+        return draws if isinstance(draws, YrepError) else summary(data, draws)
+    except OverBudget:
+        # It says nothing of the refit, and another process may have room.
+        raise
+    except YrepError as error:
+        return _bare(error)
+
+
+def _bare(error: YrepError) -> YrepError:
+    """Without the frames, which hold the refit's arrays."""
+    return YrepError(error.problem, error.remedy, where=error.where)
 
 
 def averaged(parameters: Mapping[str, Variable]) -> dict[str, Variable]:
@@ -77,21 +111,22 @@ def estimated(
     wanted = {name: like[name].axes for name in names}
     values = {name: np.full((len(sets), *axis_tools.shape(axes)), np.nan) for name, axes in wanted.items()}
     status, causes = np.full(len(sets), FAILED), []
-    for i, found in enumerate(refitted(spec, sets, ["posterior"], like, jobs)):
-        try:
-            for name, each in _laid_out(found, wanted, sampled).items():
-                values[name][i] = each
-            status[i] = AT_BOUNDARY if any(np.isinf(each[i]).any() for each in values.values()) else FITTED
-        except YrepError as error:
-            causes.append(error.problem)
+    summary = partial(_laid_out, wanted, sampled)
+    for i, found in enumerate(refitted(spec, sets, ["posterior"], like, jobs, summary)):
+        if isinstance(found, YrepError):
+            causes.append(found.problem)
+            continue
+        status[i] = FITTED
+        for name, each in found.items():
+            values[name][i] = each
+    for each in values.values():
+        status[np.isinf(each).reshape(len(sets), -1).any(axis=1)] = AT_BOUNDARY
     return Refits(values, status, causes[0] if causes else "")
 
 
 def _laid_out(
-    found: Draws | YrepError, wanted: Mapping[str, Axes], sampled: Collection[str]
+    wanted: Mapping[str, Axes], sampled: Collection[str], data: StepData, found: Draws
 ) -> dict[str, Floats]:
-    if isinstance(found, YrepError):
-        raise found
     values = {}
     for name, axes in wanted.items():
         if name not in found["posterior"]:

@@ -1,0 +1,110 @@
+"""The check of one refit of --calibrate: what `posterior` would give for that data set and its draws."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from yrep.checks.comparison import p_value_rows
+from yrep.checks.plan import Plan
+from yrep.checks.replication import Replication, replicate
+from yrep.checks.reusable import NeedsTheData, ReusablePlan, Unseen
+from yrep.checks.tails import _sides
+from yrep.commands.single_fit import Check
+from yrep.errors import YrepError, located
+from yrep.fitting.data import Recording
+from yrep.fitting.refits import Draws
+from yrep.fitting.unknowns import refuse_missing
+from yrep.fitting.values import fit_with
+from yrep.inputs.finding import POSTERIOR
+from yrep.inputs.outcomes import Outcome
+from yrep.inputs.tables import Table
+from yrep.inputs.variables import Variable
+from yrep.language.arrays import Floats
+from yrep.spec.spec import Spec
+
+DRAWS = "Under `fit:`, give a `python` function or a `command` that samples the posterior, as the fit did."
+_Key = tuple[str, str, str]
+
+
+class RefitChecks:
+    """Making one checks the refit to the observed data, whose `rows` go with those of the fit's own check."""
+
+    def __init__(
+        self, check: Check, spec: Spec, tables: Sequence[Table], recording: Recording, draws: Draws
+    ) -> None:
+        self._fit, self._spec, self._tables = check.fit, spec, tables
+        self._keys = _keys(check.plan)
+        self._reusable: ReusablePlan | None = None
+        outcomes = recording.outcomes(recording.observed)
+        with located(spec.where("fit")), np.errstate(all="ignore"):
+            first = self._check(-1, outcomes, draws)
+            rows = p_value_rows(first.plan, replicate(first.plan, None, []), None)
+            self.rows = [{} if at < 0 else rows[at] for at in self._places(first.plan)]
+            # Stored replicates, and saved values that the model is verified by, are examined in every refit.
+            if not (any(each.replicates for each in outcomes) or first.reference.account["verified"]):
+                with suppress(NeedsTheData):
+                    self._reusable = ReusablePlan(spec, recording.covered(Unseen), outcomes, first.parameters)
+                    self._usual_places = self._places(self._reusable.plan)
+
+    def p_values(self, at: int, outcomes: Sequence[Outcome], draws: Draws) -> Floats:
+        """For each row of the fit's own check, its p_value in the refit to replicate `at`, or NaN."""
+        with located(self._spec.where("fit")), np.errstate(all="ignore"):
+            reusable = self._reusable
+            if reusable and (
+                plan := reusable.on(self._seeded(at), outcomes, self._named(draws, "posterior"))
+            ):
+                places = self._usual_places
+            else:
+                plan = self._check(at, outcomes, draws).plan
+                places = self._places(plan)
+            return np.append(_p_values(plan), np.nan)[places]
+
+    def _check(self, at: int, outcomes: Sequence[Outcome], draws: Draws) -> Check:
+        if all(each.n_draws < 2 for group in draws.values() for each in group.values()):
+            raise YrepError("--calibrate needs draws, and the fitting step returned estimates", DRAWS)
+        if not any(outcome.replicates for outcome in outcomes):
+            refuse_missing(self._spec, outcomes, draws["posterior"])
+        fit = fit_with(self._named(draws, "posterior"), self._fit, self._named(draws, "posterior_predictive"))
+        try:
+            return Check(fit, POSTERIOR, self._seeded(at), self._tables, outcomes)
+        except YrepError as error:
+            error.problem = f"with the draws that the fitting step returned, {error.problem}"
+            raise
+
+    def _seeded(self, at: int) -> Spec:
+        seed = np.random.SeedSequence(self._spec.seed, spawn_key=(at + 1,)).generate_state(1)[0]
+        return replace(self._spec, seed=int(seed))
+
+    def _named(self, draws: Draws, group: str) -> dict[str, Variable]:
+        dims = self._spec.dims
+        return {k: each.renamed(dims[k]) if k in dims else each for k, each in draws.get(group, {}).items()}
+
+    def _places(self, plan: Plan) -> list[int]:
+        """Where the plan has each row of the fit's own check; -1 if nowhere."""
+        places = {key: i for i, key in enumerate(_keys(plan))}
+        return [places.get(key, -1) for key in self._keys]
+
+
+def _keys(plan: Plan) -> list[_Key]:
+    return [(each.variable, each.statistic.name, group) for each in plan.statistics for group in each.groups]
+
+
+def _p_values(plan: Plan) -> Floats:
+    replication = replicate(plan, None, [])
+    # One draw bounds a tolerance that depends on parameters, and if that makes no tie, a closer one makes none.
+    found = _shares(plan, replication, plan.tolerances(replication.replicated, n_draws=1))
+    if plan.by_draw and not np.array_equal(found, _shares(plan, replication, np.zeros(plan.n_rows)), True):
+        return _shares(plan, replication, plan.tolerances(replication.replicated))
+    return found
+
+
+def _shares(plan: Plan, replication: Replication, tolerance: Floats) -> Floats:
+    """Of the replicates that can be compared with the observed value, those at or above it."""
+    shares = np.empty(plan.n_rows)
+    for each, observed in zip(plan.statistics, replication.observed, strict=True):
+        ours, theirs = replication.replicated[:, each.rows].T, observed.T
+        above = _sides(ours, theirs, tolerance[each.rows])[0]
+        shares[each.rows] = above.sum(axis=1) / (~(np.isnan(ours) | np.isnan(theirs))).sum(axis=1)
+    return shares
