@@ -1,7 +1,6 @@
 """Tails of the binomial distribution. SciPy has them, but takes longer to import than most checks take."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,9 +10,9 @@ _TOLERANCE = 1e-11
 _STEPS_AT_ONCE = 8
 
 
-@lru_cache(maxsize=1)
-def _log_factorials(n: int) -> Floats:
-    return np.fromiter(map(math.lgamma, range(1, n + 2)), float)
+def _log_factorial(n: Ints) -> Floats:
+    distinct, at = np.unique(n, return_inverse=True)
+    return np.fromiter(map(math.lgamma, (distinct + 1).tolist()), float)[at]
 
 
 def tails(k: Ints, n: Ints, p: Floats) -> tuple[Floats, Floats]:
@@ -23,9 +22,8 @@ def tails(k: Ints, n: Ints, p: Floats) -> tuple[Floats, Floats]:
     b = n - a + 1
     # P(X >= k) is the incomplete beta function I_p(a, b), whose continued fraction converges below the mean.
     swapped = p > (a + 1) / (n + 3)
-    log_factorial = _log_factorials(int(n.max()))
     log_front = (
-        log_factorial[n] - log_factorial[a - 1] - log_factorial[b - 1] + a * np.log(p) + b * np.log1p(-p)
+        _log_factorial(n) - _log_factorial(a - 1) - _log_factorial(b - 1) + a * np.log(p) + b * np.log1p(-p)
     )
     first, second, x = np.where(swapped, b, a), np.where(swapped, a, b), np.where(swapped, 1 - p, p)
     near = np.exp(log_front) / first / _continued_fraction(first.astype(float), second.astype(float), x)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from yrep.checks.binomial_tails import tails
-from yrep.checks.tabular import Tabular, codes, numbers, sections
+from yrep.checks.tabular import Tabular, numbers, sections
 from yrep.errors import counted
 from yrep.language.arrays import Floats, Ints
+from yrep.language.labels import turns
 
 CALIBRATION_COLUMNS = {
     "fit": "The path as it was given.",
@@ -28,6 +29,10 @@ _LEVEL, _EXCESS = zip(
     *[(0.1, 0.41), (0.2, 0.51), (0.3, 0.7), (0.4, 1.02), (0.45, 1.32), (0.5, 1.8)],
     strict=True,
 )
+# With so many PITs on either side, an order statistic is nearly normal. Within so many standard deviations
+# of its mean, both its tails are then above 0.26.
+_NEARLY_NORMAL, _CENTRAL = 1000, 0.6
+_AT_ONCE = 16_384
 _CORRELATED = 0.5
 # The share of the units whose loss to their correlation is worth a note.
 _NOTABLE_LOSS = 0.2
@@ -39,11 +44,11 @@ class Slices:
     slice are independent, however those of a unit depend on each other, but for a slight `correlation`."""
 
     def __init__(self, units: Ints, correlation: float = 0) -> None:
-        # In the order of the file, the first slice could be the least outcome of each unit.
-        shuffled = np.random.Generator(np.random.SFC64(0)).permutation(len(units))
-        order = shuffled[np.argsort(units[shuffled], kind="stable")]
-        self.codes = np.empty(len(units), np.intp)
-        self.codes[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
+        self.codes = np.zeros(len(units), np.intp)
+        if not (units[1:] > units[:-1]).all():
+            # In the order of the file, the first slice could be the least outcome of each unit.
+            shuffled = np.random.Generator(np.random.SFC64(0)).permutation(len(units))
+            self.codes[shuffled] = turns(units[shuffled])
         self.sizes = np.bincount(self.codes)
         # The number of independent records that each is worth, by Kish's design effect.
         self.effective = np.rint(self.sizes / (1 + (self.sizes - 1) * correlation)).astype(np.intp)
@@ -59,22 +64,36 @@ def uniformity(pit: Floats, slices: Slices) -> float:
     distribution, and the tests are joined by the truncated Cauchy combination. That is not quite a Cauchy
     variable, so it is referred to its own distribution."""
     of_slice = np.arange(len(slices.sizes)).repeat(slices.effective)
-    rank = np.arange(len(of_slice)) - np.searchsorted(of_slice, of_slice) + 1
-    n, size = slices.effective[of_slice], slices.sizes[of_slice]
-    # Evenly spaced order statistics stand for the smaller sample that a slice is worth.
-    before = (np.cumsum(slices.sizes) - slices.sizes)[of_slice]
-    own_rank = np.rint(rank * (size + 1) / (n + 1)).astype(np.intp)
-    values = pit[np.lexsort([pit, slices.codes])[before + own_rank - 1]]
-    each = 2 * np.minimum(*tails(rank, n, values))
-    if len(values) < len(pit):
-        # The least of four is not to be judged as the least of three, nor to weigh as one test of three.
-        each = np.maximum(each, 2 * np.minimum(*tails(own_rank, size, values)) * size / n)
+    first, before = (np.cumsum(each) - each for each in (slices.effective, slices.sizes))
+    ordered = np.sort(pit) if len(slices.sizes) == 1 else pit[np.lexsort([pit, slices.codes])]
+    cauchy = np.empty(len(of_slice))
     with np.errstate(divide="ignore", over="ignore"):
-        cauchy = np.where(each < 0.5, 1 / np.tan(np.pi * each), 0)
+        for start in range(0, len(of_slice), _AT_ONCE):
+            own = of_slice[start : start + _AT_ONCE]
+            rank = np.arange(start, start + len(own)) - first[own] + 1
+            n, size = slices.effective[own], slices.sizes[own]
+            # Evenly spaced order statistics stand for the smaller sample that a slice is worth.
+            own_rank = np.rint(rank * (size + 1) / (n + 1)).astype(np.intp)
+            values = ordered[before[own] + own_rank - 1]
+            each = _two_sided(rank, n, values)
+            if len(of_slice) < len(pit):
+                # The least of four is not to be judged as the least of three, nor to weigh as one test of three.
+                each = np.maximum(each, _two_sided(own_rank, size, values) * size / n)
+            cauchy[start : start + _AT_ONCE] = np.where(each < 0.5, 1 / np.tan(np.pi * each), 0)
         nominal = np.arctan2(1, np.bincount(of_slice, cauchy) / slices.effective) / np.pi
         excess = np.interp(np.log(nominal), np.log(_LEVEL), _EXCESS) * (1 - 1 / np.sqrt(slices.effective))
     # It is 0.5 if no order statistic stood out at all.
     return slices.combined(np.where(nominal < 0.5, np.minimum(1, nominal * (1 + excess)), 1))
+
+
+def _two_sided(rank: Ints, n: Ints, values: Floats) -> Floats:
+    """The p-values of order statistics, but 1 for one that is surely above 0.5. The combination ignores those,
+    and they alone take longer the more PITs there are."""
+    mean, result = rank / (n + 1), np.ones(len(rank))
+    is_central = (values - mean) ** 2 < _CENTRAL**2 * mean * (1 - mean) / (n + 2)
+    if (at := np.flatnonzero(~is_central | (np.minimum(rank, n - rank) < _NEARLY_NORMAL))).size:
+        result[at] = 2 * np.minimum(*tails(rank[at], n[at], values[at]))
+    return result
 
 
 def coverage(pit: Floats, level: float, slices: Slices) -> tuple[float, float]:
@@ -92,32 +111,36 @@ def calibration_rows(
 ) -> list[dict[str, Any]]:
     """Of one fit. Records that share a label in the column `units` may depend on each other in any way.
     `notes` is by variable. With `shared`, some records have the same replicates, and no test holds."""
-    pits, labels = numbers(pointwise, "pit"), pointwise.column(units)
+    pits, labels = numbers(pointwise, "pit"), pointwise.cells(units)
     if np.isnan(pits).all():
         return []
-    of_unit, values = codes(labels)[1], numbers(pointwise, "observed")
-    correlations = np.nan_to_num(numbers(pointwise, "unit_correlation"))
+    of_unit, values = labels.codes(), numbers(pointwise, "observed")
+    correlations = numbers(pointwise, "unit_correlation")
     # Each fold trains on the others' records, so over several folds the errors of their fits cancel.
-    correlations *= len(set(pointwise.column("fold"))) == 1
+    is_one_fit = len(pointwise.cells("fold").distinct()) == 1
     result = []
     for variable, _, section in sections(pointwise):
         at = np.flatnonzero(section & ~np.isnan(pits))
         if not at.size:
             continue
         pit = pits[at]
-        slices = Slices(at if labels[at[0]] is None else of_unit[at], correlations[at[0]])
+        correlation = np.nan_to_num(correlations[at[0]]) * is_one_fit
+        slices = Slices(at if labels[at[0]] is None else of_unit[at], correlation)
         cautions = [_SHARED] if shared else [*_dependence(pit, values[at], slices), *_loss(slices)]
         note = "; ".join([*notes.get(variable, ()), *cautions])
-        ordered = np.sort(pit) - np.arange(len(pit)) / len(pit)
-        distance = float(max(ordered.max(), 1 / len(pit) - ordered.min()))
-        checks: list[tuple[Any, ...]] = [("uniformity", None, distance, uniformity(pit, slices))]
+        checks: list[tuple[Any, ...]] = [("uniformity", None, _distance(pit), uniformity(pit, slices))]
         checks += [("coverage", level, *coverage(pit, level, slices)) for level in LEVELS]
         for check, level, observed, p_value in checks:
-            cells = (pointwise.column("fit")[at[0]], variable, check, level, observed)
+            cells = (pointwise.cells("fit")[at[0]], variable, check, level, observed)
             result.append(
                 dict(zip(CALIBRATION_COLUMNS, (*cells, None if shared else p_value, note), strict=True))
             )
     return result
+
+
+def _distance(pit: Floats) -> float:
+    ordered = np.sort(pit) - np.arange(len(pit)) / len(pit)
+    return float(max(ordered.max(), 1 / len(pit) - ordered.min()))
 
 
 def _loss(slices: Slices) -> list[str]:

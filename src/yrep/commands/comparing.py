@@ -60,7 +60,7 @@ def compare(
             tripped=[],
             weights=None,
             notes=notes,
-            tables={"pointwise": Table.of_columns(comparison.differences(i))},
+            tables={"pointwise": Table.of_columns(comparison.differences(i), copy=False)},
         )
         for i, fit in enumerate(fits)
     ]
@@ -93,7 +93,7 @@ def _scored_fits(source: Source, name: str) -> Iterator[FitResult]:
 
 def _candidate(fit: FitResult) -> Candidate:
     pointwise = fit.tables["pointwise"]
-    scoring = {"together": TOGETHER in pointwise.columns and set(pointwise.column(TOGETHER)) != {None}}
+    scoring = {"together": not pointwise.cells(TOGETHER).is_blank()}
     notes = [_PLUG_IN] * ("plug-in" in fit.reference)
     return Candidate(
         fit.fit, scoring | fit.account["scoring"], pointwise, fit.tables["scores"], notes, fit.k_limit

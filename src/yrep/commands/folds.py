@@ -224,7 +224,7 @@ def _evaluations(part: FitResult) -> list[Evaluation]:
         own: dict[Any, Any] = {
             tuple(each[:3]): each[3:] for each in part.account["totals"] if each[0] == variable
         }
-        columns = [] if found else [{name: table.column(name) for name in table.columns}]
+        columns = [] if found else [{name: table.cells(name) for name in table.columns}]
         errors, notes = ({key: value[at] for key, value in own.items()} for at in (0, 1))
         found.append(Evaluation(variable, columns, errors, notes, None))
     return found

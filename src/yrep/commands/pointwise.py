@@ -8,6 +8,7 @@ from yrep.checks.pointwise import summarised
 from yrep.checks.predictions import Predictions, predictions_of
 from yrep.checks.replication import Tap
 from yrep.errors import counted
+from yrep.language import labels
 from yrep.language.arrays import Mask
 from yrep.references.reference import Reference
 from yrep.results.evenness import why_too_even
@@ -43,8 +44,8 @@ class RecordByRecord:
                 notes.append(f"no PIT for {predictions.named(summaries.undefined)}, whose replicates {why}")
             units = independent_units(self._reference, predictions, self._check == "prior")
             if units is not None:
-                columns["unit"] = units[predictions.records].astype(str)
-            parts.append(Table.of_columns({**columns, "fit": fit}))
+                columns["unit"] = labels.as_text(units[predictions.records])
+            parts.append(Table.of_columns({**columns, "fit": fit}, copy=False))
             rows += calibration_rows(
                 parts[-1], {predictions.variable: notes}, shared=predictions.scope.weights is not None
             )

@@ -16,7 +16,7 @@ from yrep.scoring.totals import SCORE_COLUMNS, Key, score_rows
 
 def pointwise_table(fit: str, evaluations: Sequence[Evaluation]) -> Table:
     return Table.stacked(
-        [Table.of_columns({**part, "fit": fit}) for each in evaluations for part in each.parts]
+        [Table.of_columns({**part, "fit": fit}, copy=False) for each in evaluations for part in each.parts]
     )
 
 
@@ -50,7 +50,7 @@ def scored_tables(
                 f"Pareto k is above {k_limit:.2g} for {counted(n, 'record')}, whose PITs are unreliable"
             )
     # All the times that are forecast from one origin share its errors.
-    units = "unit" if unit != "future" else "origin" if any(pointwise.column("origin")) else "variable"
+    units = "unit" if unit != "future" else "variable" if pointwise.cells("origin").is_blank() else "origin"
     calibration = calibration_rows(pointwise, remarks, units, any(each.shared for each in evaluations))
     return {
         "scores": Table(list(SCORE_COLUMNS), scores),

@@ -90,9 +90,9 @@ def intervals(
         x, scale = placed(column)
     else:
         label, x, scale = "record", np.arange(float(n)), Scale(0, max(1, n - 1), "whole")
-        ids = subject.design.ids if source or subject.design.weights is not None else subject.pointwise("id")
+        ids = subject.design.ids if source or subject.design.weights is not None else subject.cells("id")
         if n <= MOST_ROWS:
-            scale = labelled(labels.as_text(np.arange(n) if ids is None else ids).tolist())
+            scale = labelled(labels.as_text(np.arange(n) if ids is None else np.array(list(ids))).tolist())
     panels, left_out = subject.panels(facets and fits_design and predictor not in subject.design.facets, n)
     chart = Chart([panel.name for panel in panels])
     most, drawn = _MOST_INTERVALS // min(len(panels), 3), []

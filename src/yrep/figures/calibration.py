@@ -188,7 +188,7 @@ def pareto_k(results: Source, **which: Unpack[Which]) -> Chart:
         raise Unavailable("these results have no Pareto k", "Run `yrep loo`.")
     k, limit = subject.pointwise("pareto_k"), subject.fit.k_limit
     worst_first = np.argsort(-k, kind="stable")
-    high = subject.pointwise("id")[worst_first[k[worst_first] > limit]].tolist()
+    high = subject.cells("id").take(worst_first[k[worst_first] > limit]).tolist()
     y, x = scale_of(k, np.r_[k, 0, limit + 0.1], linear=True), Scale(0, max(1, len(k) - 1), "whole")
     chart = Chart()
     chart.scale(x, y)

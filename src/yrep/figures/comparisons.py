@@ -75,9 +75,9 @@ def record_differences(
     name = chosen(fit or names[0], names, "fit")
     one = next(each for each in result.fits if each.fit == name)
     table = one.tables["pointwise"]
-    diff, k = (np.array(table.column(column), float) for column in (best["score"], "pareto_k"))
-    own = (np.array(table.column("scope"), object) == best["scope"]) & ~np.isnan(diff)
-    diff, ids = diff[own], np.array(table.column("id"), object)[own]
+    diff, k = (table.cells(column).numbers() for column in (best["score"], "pareto_k"))
+    own = (table.cells("scope").keys() == best["scope"].encode()) & ~np.isnan(diff)
+    diff, ids = diff[own], table.cells("id").take(own)
     if not diff.size:
         raise Unavailable("no record has a difference in this score", "Choose another score.")
     unreliable, at = k[own] > one.k_limit, np.arange(float(len(diff)))
@@ -97,7 +97,7 @@ def record_differences(
         marks.lines(chart.panels[0], [-len(diff), 2 * len(diff)], [0, 0], GUIDE)
         marks.flagged_points(chart.panels[0], at, scale.clip(diff), unreliable)
     behind = int((diff < 0 if better == "higher" else diff > 0).sum())
-    largest = listing(ids[np.argsort(-np.abs(diff), kind="stable")[:3]])
+    largest = listing(ids.take(np.argsort(-np.abs(diff), kind="stable")[:3]))
     return chart.finish(
         f"Difference in {score_name(best)}, by {noun}",
         labels,

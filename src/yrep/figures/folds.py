@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from yrep.language import labels
+from yrep.checks.cells import Cells
 from yrep.language.arrays import Array
 from yrep.results.examples import Examples
 from yrep.results.result import FitResult, Result
@@ -16,7 +16,7 @@ from yrep.results.result import FitResult, Result
 def is_folded(result: Result) -> bool:
     """Whether the last fit stands for all the others, which are its folds."""
     table = result.fits[-1].tables.get("pointwise") if len(result.fits) > 1 else None
-    return bool(table and any(table.column("fold")))
+    return bool(table and not table.cells("fold").is_blank())
 
 
 def wholes(result: Result) -> Sequence[FitResult]:
@@ -24,10 +24,10 @@ def wholes(result: Result) -> Sequence[FitResult]:
     return result.fits[-1:] if is_folded(result) else result.fits
 
 
-def pooled(result: Result, variable: str, folds: Array) -> Examples | None:
+def pooled(result: Result, variable: str, folds: Cells) -> Examples | None:
     """`folds` is the fold of each row of pointwise.csv, and the records come in the order of those rows."""
     kept = {PurePath(fit.fit).name: e for fit in result.fits for e in fit.examples if e.variable == variable}
-    names, codes = labels.factorize(folds.astype(str))
+    names, codes = list(map(str, folds.distinct())), folds.codes()
     parts = [kept[name] for name in names if name in kept]
     if [part.replicates.shape[1] for part in parts] != np.bincount(codes).tolist() or not parts:
         return None

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias, TypedDict
 import numpy as np
 
 from yrep.checks import tabular
+from yrep.checks.cells import Cells
 from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.figures.estimates import bins_along
 from yrep.figures.folds import is_folded, pooled
@@ -24,7 +25,6 @@ Results = Result | str | os.PathLike[str]
 Source: TypeAlias = "Results | Subject"
 MOST_PANELS = 12
 _LONGEST_HEADING = 24
-_LABELS = ("id", "fold", "unit", "origin")
 
 
 class Unavailable(YrepError):
@@ -73,7 +73,7 @@ def chosen(name: str | None, names: Sequence[str], noun: str) -> str:
 
 
 def variables_of(fit: FitResult) -> list[str]:
-    listed = fit.tables["pointwise"].column("variable") if "pointwise" in fit.tables else []
+    listed = fit.tables["pointwise"].cells("variable").distinct() if "pointwise" in fit.tables else []
     return list(dict.fromkeys([*(each.variable for each in fit.examples), *listed]))
 
 
@@ -90,10 +90,10 @@ class Subject:
 
     def __init__(self, result: Result, fit: FitResult, variable: str) -> None:
         self.result, self.fit, self.variable = result, fit, variable
-        self._columns: dict[str, Array] = {}
+        self._columns: dict[str, Cells] = {}
         self.kept = next((each for each in fit.examples if each.variable == variable), None)
         if fit is result.fits[-1] and is_folded(result):
-            self.kept = pooled(result, variable, self.pointwise("fold"))
+            self.kept = pooled(result, variable, self.cells("fold"))
         self.design = self.kept.design if self.kept else Design()
         self.tally = self.kept.tally if self.kept else None
 
@@ -180,29 +180,29 @@ class Subject:
         own = (rows for *key, rows in tabular.sections(table) if key == [self.variable, "pointwise"])
         return next(own, np.zeros(len(table), bool))
 
-    def _column(self, name: str) -> Array:
-        if name not in self._columns:
-            table = self.fit.tables["pointwise"]
-            cells = np.array(table.column(name), object) if name in _LABELS else tabular.numbers(table, name)
-            self._columns[name] = cells[self._rows]
-        return self._columns[name]
+    def cells(self, column: str) -> Cells:
+        """Its records' cells in a column of pointwise.csv."""
+        if self._rows is None:
+            raise _lacking(column)
+        if column not in self._columns:
+            self._columns[column] = self.fit.tables["pointwise"].cells(column).take(self._rows)
+        return self._columns[column]
 
     def has(self, column: str) -> bool:
         """Whether pointwise.csv has values in this column."""
-        return self._rows is not None and not np.isnan(self._column(column)).all()
+        return self._rows is not None and not np.isnan(self.cells(column).numbers()).all()
 
-    def pointwise(self, column: str) -> Array:
-        if self._rows is None or (column in ("pit", "mean") and not self.has(column)):
-            remedy = "Run the check with --pointwise, or `pointwise=True`, and with observed data."
-            raise Unavailable(f"these results have no `{column}` for each record", remedy)
-        return self._column(column)
+    def pointwise(self, column: str) -> Floats:
+        if column in ("pit", "mean") and not self.has(column):
+            raise _lacking(column)
+        return self.cells(column).numbers()
 
     @cached_property
     def residuals(self) -> Floats:
         """The PITs as standard normal values."""
         pit = np.clip(self.pointwise("pit"), 1e-15, 1 - 1e-15)
         known = ~np.isnan(pit)
-        pit[known] = np.fromiter(map(NormalDist().inv_cdf, pit[known].tolist()), float)
+        pit[known] = np.fromiter(map(NormalDist().inv_cdf, memoryview(pit[known])), float)
         return np.asarray(pit)
 
     @cached_property
@@ -210,7 +210,7 @@ class Subject:
         """The record of the examples that each row of pointwise.csv is of; under `weights`, several share one."""
         if self._rows is None or not self.kept:
             return None
-        theirs, weights = self._column("observed"), self.design.weights
+        theirs, weights = self.pointwise("observed"), self.design.weights
         owners = np.arange(self.sides.shape[1])
         if weights is not None and weights.sum() == len(theirs):
             owners = owners.repeat(weights.astype(np.intp))
@@ -229,16 +229,15 @@ class Subject:
     @cached_property
     def n_independent(self) -> int:
         """How many independent PITs those of the records are worth, if each unit's all move together."""
-        units = self.pointwise("unit")
-        if self.fit.account.get("scoring", {}).get("unit") == "future":
-            units = self.pointwise("origin").astype(str)
-        has_pit = ~np.isnan(self.pointwise("pit"))
+        is_future = self.fit.account.get("scoring", {}).get("unit") == "future"
+        units, has_pit = self.cells("origin" if is_future else "unit"), ~np.isnan(self.pointwise("pit"))
         if self.owners is not None and self.design.weights is not None and not self.fit.simulated:
             # The records of a weighted row share its stored replicates.
-            units = self.owners
-        elif units[has_pit][0] is None:
+            sizes = np.bincount(self.owners[has_pit])
+        elif not is_future and units[has_pit.argmax()] is None:
             return int(has_pit.sum())
-        sizes = np.bincount(tabular.codes(units[has_pit].tolist())[1])
+        else:
+            sizes = np.bincount(units.codes()[has_pit])
         return round(float(sizes.sum() ** 2 / (sizes**2).sum()))
 
     @property
@@ -287,6 +286,11 @@ class Subject:
             len(panels) > MOST_PANELS
         )
         return panels[:MOST_PANELS], left_out
+
+
+def _lacking(column: str) -> Unavailable:
+    remedy = "Run the check with --pointwise, or `pointwise=True`, and with observed data."
+    return Unavailable(f"these results have no `{column}` for each record", remedy)
 
 
 def _few_levels(values: Array) -> tuple[Array, Array]:

@@ -4,43 +4,37 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from yrep.checks.cells import Cells, Piece, Repeated, encoded
 from yrep.language.spelling import as_markdown, guarded, unguarded
 
-_ROWS_AT_ONCE, _ROWS_READ = 8192, 512
+_ROWS_READ = 2048
 SHOWN_ROWS, END_ROWS = 60, 10
 # The columns of any table that hold labels, however much one looks like a number.
 _TEXT = {
     *("fit", "check", "reference", "variable", "statistic", "group", "note", "score", "scope", "unit"),
     *("better", "id", "fold", "origin", "name", "record", "verdict"),
 }
-# Each is a list of cells, or an array in which NaN is an empty cell.
-Columns = dict[str, Any]
+# Labels, each ended by NUL, that need neither quotes nor an apostrophe.
+_PLAIN = re.compile(r"(?:\w[\w ./:-]*+\0)*+", re.ASCII)
+Columns = dict[str, Cells]
 
 
 def n_rows(columns: Columns) -> int:
     return len(next(iter(columns.values()), ()))
 
 
-def listed(values: Any) -> list[Any]:
-    if isinstance(values, list):
-        return values
-    cells: list[Any] = values.tolist()
-    for at in np.flatnonzero(values != values).tolist():
-        cells[at] = None
-    return cells
-
-
 def delimited(columns: Columns, separator: str) -> Iterator[str]:
     quoted = partial(_quoted, separator)
     yield separator.join(map(quoted, columns)) + "\n"
-    for rows in _written(columns, quoted, str, ""):
+    for rows in _written(columns, quoted, str, "", partial(_is_plain, separator)):
         yield "\n".join(map(separator.join, rows)) + "\n"
 
 
@@ -61,29 +55,38 @@ def markdown(columns: Columns) -> Iterator[str]:
 
 
 def _written(
-    columns: Columns, text: Callable[[str], str], number: Callable[[Any], str], empty: str
+    columns: Columns,
+    text: Callable[[str], str],
+    number: Callable[[Any], str],
+    empty: str,
+    is_plain: Callable[[list[str]], bool] = lambda cells: False,
 ) -> Iterator[Iterable[Sequence[str]]]:
-    """Runs of rows of text. They are made a column at a time, which is several times faster than by row."""
+    """Runs of rows of text. They are made a column at a time, which is several times faster than by row.
+
+    `is_plain` says whether `text` would leave all of some cells as they are.
+    """
 
     def written(cell: Any) -> str:
         return empty if cell is None else text(cell) if isinstance(cell, str) else number(cell)
 
-    def column(cells: list[Any]) -> list[str]:
+    def column(stretch: Cells) -> list[str]:
+        if len(stretch.pieces) == 1 and isinstance(stretch.pieces[0], Repeated):
+            return [written(stretch[0])] * len(stretch)
+        cells = stretch.tolist()
         kinds = set(map(type, cells))
         if len(kinds - {type(None)}) > 1:
             # 1 equals 1.0, but is written otherwise.
             return list(map(written, cells))
+        if kinds == {str} and is_plain(cells):
+            return cells
         return _converted(cells, number if kinds <= {int, float} else written)
 
-    for start in range(0, n_rows(columns), _ROWS_AT_ONCE):
-        yield zip(
-            *(column(listed(cells[start : start + _ROWS_AT_ONCE])) for cells in columns.values()),
-            strict=True,
-        )
+    for stretches in zip(*(cells.stretches() for cells in columns.values()), strict=True):
+        yield zip(*map(column, stretches), strict=True)
 
 
 def _used(columns: Columns) -> Columns:
-    return {name: cells for name, cells in columns.items() if any(c not in (None, "") for c in listed(cells))}
+    return {name: cells for name, cells in columns.items() if not cells.is_blank()}
 
 
 def html(columns: Columns) -> str:
@@ -100,7 +103,9 @@ def html(columns: Columns) -> str:
 
     is_long = n > SHOWN_ROWS
     shown = (
-        [*listed(cells[:END_ROWS]), "…", *listed(cells[-END_ROWS:])] if is_long else listed(cells)
+        [*cells.take(range(END_ROWS)), "…", *cells.take(range(n - END_ROWS, n))]
+        if is_long
+        else cells.tolist()
         for cells in used.values()
     )
     body = "".join(line("td", row) for row in zip(*shown, strict=True))
@@ -108,28 +113,56 @@ def html(columns: Columns) -> str:
     return f"<table>\n<thead>{line('th', used)}</thead>\n<tbody>\n{body}</tbody>\n</table>\n{count}"
 
 
-def read_csv(content: bytes, without: Container[str]) -> Iterator[Columns]:
-    """What `delimited` wrote, some rows at a time. The first piece has none."""
-    # StringIO would hold four bytes for each character.
-    rows = csv.reader(io.TextIOWrapper(io.BytesIO(content), "utf-8", "surrogateescape", newline=""))
-    (header,) = islice(rows, 1)
-    yield {name: [] for name in header if name not in without}
-    while some := list(islice(rows, _ROWS_READ)):
-        yield {
-            name: _converted(texts, unguarded) if name in _TEXT else _numbers(texts)
-            for name, texts in zip(header, zip(*some, strict=True), strict=True)
-            if name not in without
-        }
+def read_csv(file: BinaryIO, without: Container[str]) -> Columns:
+    """What `delimited` wrote. It closes the file."""
+    with io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as lines:
+        rows = csv.reader(lines)
+        (header,) = islice(rows, 1)
+        pieces: dict[str, list[Piece]] = {name: [] for name in header if name not in without}
+        while some := list(islice(rows, _ROWS_READ)):
+            texts = dict(zip(header, zip(*some, strict=True), strict=True))
+            made: dict[str, Piece] = {}
+            for name, own in pieces.items():
+                # A record is mostly its own unit.
+                is_id = name == "unit" and "id" in made and texts[name] == texts["id"]
+                made[name] = made["id"] if is_id else _piece(texts[name], name in _TEXT)
+                _extend(own, made[name])
+    return {name: Cells(own) for name, own in pieces.items()}
+
+
+def _piece(texts: Sequence[str], are_labels: bool) -> Piece:
+    if texts[0] == texts[-1] and texts.count(texts[0]) == len(texts):
+        return Repeated((unguarded if are_labels else _number)(texts[0]), len(texts))
+    if not are_labels:
+        return _numbers(texts)
+    joined = "".join(texts)
+    labels = _converted(texts, unguarded) if "'" in joined else texts
+    # In an array, each would take the room of the longest.
+    is_ragged = max(map(len, texts)) > 64 + len(joined) // len(texts)
+    return _converted(texts, unguarded) if is_ragged or "\0" in joined else encoded(labels)
+
+
+def _extend(pieces: list[Piece], new: Piece) -> None:
+    last = pieces[-1] if pieces else None
+    if isinstance(last, Repeated) and isinstance(new, Repeated) and repr(last.cell) == repr(new.cell):
+        pieces[-1] = Repeated(new.cell, len(last) + len(new))
+    else:
+        pieces.append(new)
 
 
 def _converted(cells: Sequence[Any], convert: Callable[[Any], Any]) -> list[Any]:
     """Most columns have few distinct cells, and each of those is converted once."""
-    distinct = set(cells)
-    if 2 * len(distinct) > len(cells):
+    sample = cells[::8]
+    if len(set(sample)) > 0.9 * len(sample):
         return list(map(convert, cells))
     # 0.0 equals -0.0.
-    known = {cell: convert(cell) for cell in distinct if cell != 0}
+    known = {cell: convert(cell) for cell in set(cells) if cell != 0}
     return [known[cell] if cell in known else convert(cell) for cell in cells]
+
+
+def _is_plain(separator: str, labels: list[str]) -> bool:
+    joined = "\0".join(labels) + "\0"
+    return separator not in joined and bool(_PLAIN.fullmatch(joined))
 
 
 def _quoted(separator: str, label: str) -> str:
@@ -139,13 +172,13 @@ def _quoted(separator: str, label: str) -> str:
     return text
 
 
-def _numbers(cells: Sequence[str]) -> Any:
-    """An array if none is empty or whole, since a whole number keeps the type that it was written in."""
-    if "." in cells[0] and all(cells):
-        values = np.fromiter(map(float, cells), float, len(cells))
-        if (values > np.floor(values)).all():
-            return values
-    return _converted(cells, _number)
+def _numbers(cells: Sequence[str]) -> Piece:
+    """An array, unless one is an integer, which keeps its type, or is NaN without being empty."""
+    values = np.fromiter(
+        map(float, cells if all(cells) else [cell or "nan" for cell in cells]), float, len(cells)
+    )
+    doubtful = {cells[at] for at in np.flatnonzero(~(values > np.floor(values))).tolist()}
+    return values if all("." in cell for cell in doubtful - {""}) else _converted(cells, _number)
 
 
 def _number(cell: str) -> float | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from yrep.checks.cells import Cells, Repeated
 from yrep.checks.convergence import Convergence
 from yrep.language.arrays import Array
 from yrep.results.design import Design
@@ -20,7 +21,8 @@ from yrep.results.result import FitResult, StatisticValues
 from yrep.results.table import Table
 
 _CLASSES: dict[str, Any] = {
-    each.__name__: each for each in (FitResult, StatisticValues, Convergence, Examples, Design, Tally)
+    each.__name__: each
+    for each in (FitResult, StatisticValues, Convergence, Examples, Design, Tally, Repeated)
 }
 _SCALARS = (str, int, float, type(None))
 _PIECE_BYTES = 1 << 22
@@ -51,7 +53,9 @@ def _plain(arrays: list[tuple[int, Array]], value: Any) -> Any:
         arrays.append((offset + value.nbytes + -value.nbytes % _ALIGNMENT, np.atleast_1d(value)))
         return ["array", [offset, value.dtype.str, value.shape]]
     if isinstance(value, Table):
-        return ["table", {name: value.column(name) for name in value.columns}]
+        return ["table", {name: _plain(arrays, value.cells(name)) for name in value.columns}]
+    if isinstance(value, Cells):
+        return ["cells", [_plain(arrays, piece) for piece in value.pieces]]
     if isinstance(value, Mapping):
         return ["mapping", {key: _plain(arrays, item) for key, item in value.items()}]
     if isinstance(value, Sequence):
@@ -75,9 +79,11 @@ def _built(arrays: memoryview, value: Any) -> Any:
     if kind == "array":
         offset, dtype, shape = contents
         return np.frombuffer(arrays, dtype, math.prod(shape), offset).reshape(shape)
-    if kind == "table":
-        return Table.of_columns(contents)
+    if kind == "cells":
+        return Cells(_built(arrays, piece) for piece in contents)
     if kind in ("list", "tuple"):
         return (list if kind == "list" else tuple)(_built(arrays, item) for item in contents)
     items = {key: _built(arrays, item) for key, item in contents.items()}
+    if kind == "table":
+        return Table.of_columns(items)
     return items if kind == "mapping" else _CLASSES[kind](**items)

@@ -96,7 +96,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def _read(folder: Path, record: dict[str, Any], shelf: Shelf, without: Sequence[str] = ()) -> Result:
     tables = {
-        name: Table.from_csv((folder / f"{name}.csv").read_bytes(), without if name == "pointwise" else ())
+        name: Table.from_csv((folder / f"{name}.csv").open("rb"), without if name == "pointwise" else ())
         for name in TABLES
         if f"{name}.csv" in record["files"]
     }
@@ -116,7 +116,7 @@ def _read(folder: Path, record: dict[str, Any], shelf: Shelf, without: Sequence[
             rows = [row for each in statistics for row in each.rows]
             shares = {name: table.take(spans[name][i]) for name, table in tables.items() if spans[name][i]}
             for name, columns in layout["columns"].items():
-                shares[name] = Table.of_columns({column: shares[name].column(column) for column in columns})
+                shares[name] = Table.of_columns({column: shares[name].cells(column) for column in columns})
             weights = root[f"weights_{i + 1}"][...] if root and f"weights_{i + 1}" in names else None
             fit = FitResult(
                 entry["fit"],
@@ -149,7 +149,7 @@ def _spans(name: str, n_rows: int, layouts: Sequence[Mapping[str, Any]]) -> list
 def _layouts_by_name(entries: Sequence[Any], tables: Mapping[str, Table], owners: Iterable[str]) -> list[Any]:
     """The first release recorded no layout. A fit that was given twice has half the rows with its name."""
     times = Counter(entry["fit"] for entry in entries)
-    rows = {name: Counter(table.column("fit")) for name, table in tables.items()}
+    rows = {name: Counter(table.cells("fit")) for name, table in tables.items()}
     examples = Counter(owners)
     return [
         {

@@ -2,34 +2,40 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
-from typing import Any
+from io import BytesIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from yrep.checks.cells import Cells, Repeated
 from yrep.errors import YrepError
 from yrep.results import formats
-from yrep.results.formats import END_ROWS, SHOWN_ROWS, listed
+from yrep.results.formats import END_ROWS, SHOWN_ROWS
 
 FORMAT_VERSION = 1
-_MOST_REMEMBERED = 250_000
+_MOST_REMEMBERED = 50_000
 
 
 class Table(Sequence[Mapping[str, Any]]):
     """Rows as mappings from column names to text, numbers, or None for an empty cell."""
 
     def __init__(self, columns: Sequence[str], rows: Sequence[Mapping[str, Any]] = ()) -> None:
-        cells = list(chain.from_iterable(map(row.get, columns) for row in rows))
-        # An array stays one until its cells are asked for, since as objects they take five times the room.
-        self._cells: dict[str, Any] = {name: cells[i :: len(columns)] for i, name in enumerate(columns)}
+        self._cells = {name: Cells([[row.get(name) for row in rows]]) for name in columns}
 
     @classmethod
-    def of_columns(cls, columns: Mapping[str, Any]) -> "Table":
-        """From lists or arrays, in which NaN is an empty cell. A single value fills its column."""
-        held = {name: each.copy() if _is_array(each) else _as_cells(each) for name, each in columns.items()}
-        long = {name: each for name, each in held.items() if isinstance(each, list | np.ndarray)}
-        n_rows = max(map(len, long.values()), default=0)
-        return cls._holding({name: each if name in long else [each] * n_rows for name, each in held.items()})
+    def of_columns(cls, columns: Mapping[str, Any], copy: bool = True) -> "Table":
+        """From lists or arrays, in which NaN is an empty cell. A single value fills its column.
+
+        Without `copy`, the table holds the arrays themselves, which must not change afterwards.
+        """
+        held = {name: _as_cells(each, copy) for name, each in columns.items()}
+        n_rows = max((len(each) for each in held.values() if isinstance(each, Cells)), default=0)
+        return cls._holding(
+            {
+                name: each if isinstance(each, Cells) else Cells([Repeated(each, n_rows)])
+                for name, each in held.items()
+            }
+        )
 
     @classmethod
     def _holding(cls, cells: formats.Columns) -> "Table":
@@ -40,14 +46,8 @@ class Table(Sequence[Mapping[str, Any]]):
     @classmethod
     def stacked(cls, tables: Sequence["Table"]) -> "Table":
         """One below the other, with every column that any of them has."""
-        result = cls(list(dict.fromkeys(name for table in tables for name in table.columns)))
-        for name in result.columns:
-            parts = [table._cells.get(name, [None] * len(table)) for table in tables]
-            if all(_is_array(each) and each.dtype.kind == parts[0].dtype.kind for each in parts):
-                result._cells[name] = np.concatenate(parts)
-            else:
-                result._cells[name] = list(chain.from_iterable(map(listed, parts)))
-        return result
+        names = dict.fromkeys(name for table in tables for name in table.columns)
+        return cls._holding({name: Cells.stacked(table.cells(name) for table in tables) for name in names})
 
     @property
     def columns(self) -> list[str]:
@@ -55,19 +55,14 @@ class Table(Sequence[Mapping[str, Any]]):
 
     def column(self, name: str) -> list[Any]:
         """Its cells; empty ones if there is no such column."""
-        if name not in self._cells:
-            return [None] * len(self)
-        cells = self._cells[name] = listed(self._cells[name])
-        return cells
+        return self.cells(name).tolist()
+
+    def cells(self, name: str) -> Cells:
+        """The column as it is held, for a table that may be too long to be listed."""
+        return self._cells[name] if name in self._cells else Cells([Repeated(None, len(self))])
 
     def take(self, rows: Sequence[int]) -> "Table":
-        at = np.asarray(rows, np.intp)
-        return Table._holding(
-            {
-                name: cells[at] if _is_array(cells) else list(map(cells.__getitem__, rows))
-                for name, cells in self._cells.items()
-            }
-        )
+        return Table._holding({name: cells.take(rows) for name, cells in self._cells.items()})
 
     def __len__(self) -> int:
         return formats.n_rows(self._cells)
@@ -77,15 +72,10 @@ class Table(Sequence[Mapping[str, Any]]):
             remedy = f"Write .column({index!r}), or .to_pandas()[{index!r}]."
             raise YrepError("a table is a list of rows, which have no names", remedy)
         at = range(len(self))[index]
-        if isinstance(at, range):
-            return list(self._rows([listed(cells[index]) for cells in self._cells.values()]))
-        return self[at : at + 1][0]
+        return list(self.take(at)) if isinstance(at, range) else self[at : at + 1][0]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return self._rows(list(map(self.column, self.columns)))
-
-    def _rows(self, columns: Sequence[list[Any]]) -> Iterator[dict[str, Any]]:
-        return (dict(zip(self._cells, cells, strict=True)) for cells in zip(*columns, strict=True))
+        return (dict(zip(self._cells, row, strict=True)) for row in zip(*self._cells.values(), strict=True))
 
     def __repr__(self) -> str:
         if len(self) <= SHOWN_ROWS:
@@ -124,10 +114,11 @@ class Table(Sequence[Mapping[str, Any]]):
         return list(formats.delimited(self._cells, ","))
 
     @classmethod
-    def from_csv(cls, content: bytes, without: Container[str] = ()) -> "Table":
+    def from_csv(cls, content: bytes | BinaryIO, without: Container[str] = ()) -> "Table":
         """What `to_csv` wrote of a table of results. Raises ValueError for anything else."""
-        empty, *parts = map(cls._holding, formats.read_csv(content, without))
-        return cls.stacked(parts or [empty])
+        return cls._holding(
+            formats.read_csv(BytesIO(content) if isinstance(content, bytes) else content, without)
+        )
 
     def _repr_html_(self) -> str:
         return formats.html(self._cells)
@@ -138,12 +129,13 @@ class Table(Sequence[Mapping[str, Any]]):
         return pandas.DataFrame({name: self.column(name) for name in self.columns})
 
 
-def _is_array(values: Any) -> bool:
-    return isinstance(values, np.ndarray) and values.ndim > 0 and values.dtype != object
-
-
-def _as_cells(values: Any) -> Any:
+def _as_cells(values: Any, copy: bool) -> Any:
+    """A single value stays one."""
+    if isinstance(values, np.ndarray) and values.ndim > 0 and values.dtype != object:
+        return Cells([values.copy() if copy else values])
+    if isinstance(values, Cells):
+        return values
     values = values.tolist() if hasattr(values, "tolist") else values
     if isinstance(values, list):
-        return [cell if cell == cell else None for cell in values]
+        return Cells([[cell if cell == cell else None for cell in values]])
     return values if values == values else None

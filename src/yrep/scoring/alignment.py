@@ -1,14 +1,14 @@
 """The rows of one pointwise table, found in another: the same records, values, units and folds, or a refusal."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import count
+from collections.abc import Mapping
 
 import numpy as np
 
-from yrep.checks.tabular import codes
+from yrep.checks.cells import Cells
 from yrep.errors import YrepError, listing, naming
-from yrep.language.arrays import Floats, Ints, Mask
+from yrep.inputs.matching import TextIndex
+from yrep.language import labels
+from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.rounding import TIE
 from yrep.scoring.candidates import Candidate, differing, require_same
 
@@ -47,13 +47,15 @@ class Alignment:
             if own.size and found.size:
                 # Blocks that are the withheld units are known by their records, whatever their labels.
                 are_units = all(
-                    (each.texts("id")[at] == each.texts("unit")[at]).all()
+                    (each.texts("id").take(at).keys() == each.texts("unit").take(at).keys()).all()
                     for each, at in ((first, own), (other, found))
                 )
                 if not are_units:
                     require_same("joint", "the block that is scored jointly", first, other)
                 units = zip(
-                    first.texts("unit")[records], other.texts("unit")[self.rows[records]], strict=True
+                    first.texts("unit").take(records),
+                    other.texts("unit").take(self.rows[records]),
+                    strict=True,
                 )
                 self._match(own, found, dict(units) if are_units else {}, "joint")
         for column, what in (("origin", "forecast origin"), ("step", "step ahead")):
@@ -82,11 +84,10 @@ class Alignment:
 
     def _match(self, own: Ints, found: Ints, renamed: Mapping[str, str], scope: str) -> None:
         first, other = self._pair
-        ours, theirs = first.texts("id")[own].tolist(), other.texts("id")[found].tolist()
-        wanted, rows = [renamed.get(label, label) for label in ours] if renamed else ours, found
-        if wanted != theirs:
-            held = dict(zip(_keys(theirs), found.tolist(), strict=True))
-            rows = np.array([held.get(key, -1) for key in _keys(wanted)], np.intp)
+        ours = first.texts("id").take(own)
+        wanted = Cells([[renamed.get(label, label) for label in ours]]) if renamed else ours
+        at = _positions(wanted.keys(), other.texts("id").take(found).keys())
+        rows = np.where(at < 0, -1, found[at]) if found.size else at
         if len(own) == len(found) and (rows >= 0).all():
             self.rows[own] = rows
         elif scope == "pointwise" and self._pair_by_position(own, found):
@@ -95,7 +96,7 @@ class Alignment:
                 "the records are paired by position, since one fit has no labels and the values agree"
             )
         else:
-            alone = (first.texts("id")[own[rows < 0]], other.texts("id")[np.setdiff1d(found, rows)])
+            alone = (ours.take(rows < 0), other.texts("id").take(np.setdiff1d(found, rows)))
             noun = _NOUNS[scope]
             parts = [
                 f"only {each.name} has {naming(noun, ids, 5)}"
@@ -108,10 +109,9 @@ class Alignment:
         """Two fits of all the data, as of PyMC with coordinates and of Stan without."""
         if len(own) != len(found) or self._first.scoring["method"] != "loo":
             return False
-        positions = list(map(str, range(len(own))))
-        unlabelled = positions in (
-            self._first.texts("id")[own].tolist(),
-            self._other.texts("id")[found].tolist(),
+        unlabelled = any(
+            all(label == str(i) for i, label in enumerate(each.texts("id").take(at)))
+            for each, at in zip(self._pair, (own, found), strict=True)
         )
         ours, theirs = self._first.numbers("observed")[own], self._other.numbers("observed")[found]
         return bool(unlabelled and np.ptp(ours) > 0 and self._agree(ours, theirs).all())
@@ -139,7 +139,7 @@ class Alignment:
             known.any()
             and (bad := np.flatnonzero(known)[~self._agree(values[0][known], values[1][known])]).size
         ):
-            ids = self._first.texts("id")[own[bad]]
+            ids = self._first.texts("id").take(own[bad])
             reordered = self._agree(*(np.sort(each[known]) for each in values)).all()
             raise differing(
                 f"the observed values differ for {naming('record', ids, 5)}; the first",
@@ -153,8 +153,10 @@ class Alignment:
     def _check_units(self, own: Ints) -> None:
         """Labels may differ, as long as they group the records alike."""
         first, other = self._pair
-        ours, theirs = first.texts("unit")[own].tolist(), other.texts("unit")[self.rows[own]].tolist()
-        if ours != theirs and (bad := np.flatnonzero(codes(ours)[1] != codes(theirs)[1])).size:
+        ours, theirs = first.texts("unit").take(own), other.texts("unit").take(self.rows[own])
+        if (ours.keys() != theirs.keys()).any() and (
+            bad := np.flatnonzero(ours.codes() != theirs.codes())
+        ).size:
             at = int(bad[0])
             what = (
                 f"the withheld units group the records differently; record {first.texts('id')[own[at]]} is in"
@@ -165,22 +167,24 @@ class Alignment:
         if not any(column in each.pointwise.columns for each in self._pair):
             return
         own = np.flatnonzero(self.rows >= 0)
-        ours, theirs = self._first.texts(column)[own], self._other.texts(column)[self.rows[own]]
+        cells = self._first.texts(column).take(own), self._other.texts(column).take(self.rows[own])
+        ours, theirs = (each.keys() for each in cells)
         # A fit that does not hold its training times has no origin.
-        known = (ours != "") & (theirs != "") | (column == "fold")
+        known = (ours != b"") & (theirs != b"") | (column == "fold")
         if (bad := np.flatnonzero(known & (ours != theirs))).size:
-            ids = dict.fromkeys(self._first.texts("id")[own[bad]])
+            ids = self._first.texts("id").take(own[bad]).distinct()
             raise differing(
                 f"the {what} differs for the records {listing(ids, 5)}; for the first it is",
                 *self._pair,
-                (ours[bad[0]] or "none", theirs[bad[0]] or "none"),
+                [each[bad[0]] or "none" for each in cells],
                 "Split once, and score every model on those folds.",
             )
 
 
-def _keys(ids: Sequence[str]) -> Sequence[Hashable]:
-    """A label that recurs, as those of a fit's coordinate can, is told apart by its turn."""
-    if len(set(ids)) == len(ids):
-        return ids
-    turns = defaultdict[str, Iterator[int]](count)
-    return [(label, next(turns[label])) for label in ids]
+def _positions(wanted: Array, held: Array) -> Ints:
+    """Or -1. A label that recurs, as those of a fit's coordinate can, is told apart by its turn."""
+    if np.array_equal(wanted, held):
+        return np.arange(len(held))
+    index = TextIndex(held)
+    ours, theirs = index.find(wanted), index.firsts
+    return labels.find(*(each * (len(wanted) + len(held)) + labels.turns(each) for each in (ours, theirs)))

@@ -1,16 +1,17 @@
 """Scored fits to be compared, and the conventions that they must share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from yrep.checks.tabular import Tabular, codes, numbers, sections
+from yrep.checks.cells import Cells
+from yrep.checks.tabular import Tabular, numbers, sections
 from yrep.errors import YrepError
-from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.scores import SCORES
 
 _LOG_SCORES = {
@@ -32,24 +33,21 @@ class Candidate:
     notes: Sequence[str] = ()
     # The Pareto k above which its estimates are unreliable.
     k_limit: float = 0.7
-    _read: dict[str, Array] = field(default_factory=dict)
 
     @cached_property
     def units(self) -> Ints:
         """The code of each row's unit."""
-        return codes(self.pointwise.column("unit"))[1]
+        return self.texts("unit").codes()
 
     @cached_property
     def pareto_k(self) -> Floats:
         return np.fmax(self.numbers("pareto_k"), self.numbers("pareto_k_together"))
 
     def numbers(self, column: str) -> Floats:
-        if column not in self._read:
-            self._read[column] = numbers(self.pointwise, column)
-        return self._read[column]
+        return numbers(self.pointwise, column)
 
     def section(self, variable: str, scope: str) -> Mask:
-        return self._sections.get((variable, scope), np.zeros(len(self.units), bool))
+        return self._sections.get((variable, scope), np.zeros(len(self.texts("id")), bool))
 
     @property
     def variables(self) -> list[str]:
@@ -63,10 +61,8 @@ class Candidate:
     def score_names(self) -> list[str]:
         return [name for name in SCORES if name in self.pointwise.columns]
 
-    def texts(self, column: str) -> Array:
-        if column not in self._read:
-            self._read[column] = np.array([cell or "" for cell in self.pointwise.column(column)], object)
-        return self._read[column]
+    def texts(self, column: str) -> Cells:
+        return self.pointwise.cells(column)
 
 
 def differing(what: str, first: Candidate, other: Candidate, values: Sequence[Any], remedy: str) -> YrepError:

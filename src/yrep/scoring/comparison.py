@@ -113,7 +113,7 @@ class Comparison:
                 if (lacking := scored.any(axis=0) & ~own).any():
                     raise YrepError(
                         f"{candidate.name} has no {score} score for "
-                        f"{naming('record', first.texts('id')[lacking], 5)} that another result has",
+                        f"{naming('record', first.texts('id').take(lacking), 5)} that another result has",
                         _SAME_START,
                     )
             shared |= scored[0]
@@ -124,13 +124,13 @@ class Comparison:
         names = {self._variables[i][variable] for variable in variables}
         if score == "log" and self._leaves_together:
             names = {"/".join(self._candidates[i].variables)}
-        columns = map(self._candidates[i].scores.column, ("score", "scope", "variable", "mcse", "note"))
+        columns = map(self._candidates[i].scores.cells, ("score", "scope", "variable", "mcse", "note"))
         rows = zip(*columns, strict=True)
         return [(mcse, note) for *key, name, mcse, note in rows if key == [score, scope] and name in names]
 
     def _compare(self, score: str, scope: str, values: Floats, at: Ints) -> None:
         candidates, first = self._candidates, self._first
-        variables, units = list(dict.fromkeys(first.texts("variable")[at])), first.units[at]
+        variables, units = first.texts("variable").take(at).distinct(), first.units[at]
         common = [*self._notes, *self._conventions(score, variables)]
         values = _without_rounding(values)
         totals = values.sum(axis=1)
@@ -180,7 +180,8 @@ class Comparison:
         for (first, ours), (other, theirs) in pairwise(found):
             if (ours != theirs).any():
                 shown = [
-                    listing(self._first.texts("id")[a & ~b], 5) for a, b in ((ours, theirs), (theirs, ours))
+                    listing(self._first.texts("id").take(a & ~b), 5)
+                    for a, b in ((ours, theirs), (theirs, ours))
                 ]
                 raise differing(f"the {key} records differ", first, other, shown, remedy)
 
@@ -211,7 +212,7 @@ class Comparison:
         used = self._used
         return {
             "fit": self._candidates[i].name,
-            **{name: self._first.texts(name)[used] for name in ("variable", "scope", "id", "unit")},
+            **{name: self._first.texts(name).take(used) for name in ("variable", "scope", "id", "unit")},
             "pareto_k": self._candidates[i].pareto_k[self._rows[i][used]],
             **{score: values[i, used] for score, values in self._differences.items()},
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from yrep.checks.tabular import Tabular, codes, numbers, sections
+from yrep.checks.tabular import Tabular, numbers, sections
 from yrep.errors import counted, naming
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.scores import SCORES, Score
@@ -89,7 +89,7 @@ def score_rows(
 ) -> list[dict[str, Any]]:
     """Of one fit. `k_limit` is the Pareto k above which an estimate is unreliable."""
     parts = list(sections(pointwise))
-    ids, units = np.array(pointwise.column("id"), object), codes(pointwise.column("unit"))[1]
+    ids, units = pointwise.cells("id"), pointwise.cells("unit").codes()
     high_k, missing = numbers(pointwise, "pareto_k") > k_limit, np.isnan(numbers(pointwise, "observed"))
     rows = []
 
@@ -100,9 +100,9 @@ def score_rows(
         keys = [(variable, score.name, scope) for variable in variables]
         cautions = [note for key in keys for note in notes.get(key, ())]
         if (bad := scored & np.isinf(values)).any():
-            cautions.append(f"infinite for {naming(noun, ids[bad], 8)}")
+            cautions.append(f"infinite for {naming(noun, ids.take(bad), 8)}")
         if (bad := scored & high_k).any():
-            which = naming(noun, ids[bad])
+            which = naming(noun, ids.take(bad))
             cautions.append(f"Pareto k is above {k_limit:.2g} for {which}, so the total is unreliable")
         if scope == "pointwise" and (n_missing := int((section & ~scored & missing).sum())):
             cautions.append(f"{counted(n_missing, 'missing outcome')} not scored")
@@ -118,7 +118,7 @@ def score_rows(
         error = mcse.get((variable, score.name, scope), sum(errors) if len(errors) == len(keys) else None)
         finite = bool(np.isfinite(total))
         cells = (
-            *(pointwise.column("fit")[0], variable, score.name, scope, unit, n_units),
+            *(pointwise.cells("fit")[0], variable, score.name, scope, unit, n_units),
             *((total, total / n_units) if total == total else (None, None)),
             *(standard_error(values[scored], units[scored], unit), error if finite else None),
             *(score.better, "; ".join(dict.fromkeys(cautions))),

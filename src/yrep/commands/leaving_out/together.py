@@ -33,8 +33,8 @@ def with_joint_total(
 
     name, scope = "/".join(dict.fromkeys(variables.tolist())), min(part.scope for part in parts)
     at = np.flatnonzero(~np.isnan(together))
-    columns = {column: pointwise.column(column) for column in pointwise.columns}
-    labelled = {column: [columns[column][i] for i in at] for column in ("fit", "id", "unit")}
+    columns = {column: pointwise.cells(column) for column in pointwise.columns}
+    labelled = {column: columns[column].take(at) for column in ("fit", "id", "unit")}
     own = Table.of_columns(
         labelled | {"variable": name, "scope": scope, "log": together[at], "pareto_k": k[at]}
     )

@@ -1,0 +1,65 @@
+"""Finding text among much text, by hashes: sorting a million long labels takes seconds, and copies of them."""
+
+from random import Random
+
+import numpy as np
+
+from yrep.language.arrays import Array, Ints
+
+_BYTES_AT_ONCE = 1 << 19
+
+
+class TextIndex:
+    """Of an array of text or of bytes. Every match is confirmed, so no result depends on the hashes."""
+
+    def __init__(self, texts: Array) -> None:
+        self._texts, self._seed = texts, 0
+        while not self._build():
+            self._seed += 1
+
+    def _build(self) -> bool:
+        """Whether different texts have different hashes."""
+        hashes = self._hashed(self._texts)
+        order = np.argsort(hashes)
+        hashes = hashes[order]
+        starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1])[: len(order)])
+        self._hashes, self._positions = hashes[starts], np.minimum.reduceat(order, starts)
+        # For each text, the position of the first that equals it.
+        self.firsts: Ints = np.empty(len(order), np.intp)
+        self.firsts[order] = np.repeat(self._positions, np.diff(starts, append=len(order)))
+        again = np.flatnonzero(self.firsts != np.arange(len(order)))
+        runs = (again[run] for run in _runs(len(again), self._texts))
+        return all((self._texts[at] == self._texts[self.firsts[at]]).all() for at in runs)
+
+    def find(self, wanted: Array) -> Ints:
+        """The first position of each, or -1."""
+        found = np.full(len(wanted), -1)
+        for run in _runs(len(wanted), wanted) if len(self._texts) else ():
+            hashes = self._hashed(wanted[run])
+            # A search for keys in order stays in the processor's cache.
+            order, at = np.argsort(hashes), np.empty(len(hashes), np.intp)
+            at[order] = self._positions.take(np.searchsorted(self._hashes, hashes[order]), mode="clip")
+            found[run] = np.where(self._texts[at] == wanted[run], at, -1)
+        return found
+
+    def _hashed(self, texts: Array) -> Array:
+        """A sum of the characters times random numbers, to which the padding of an array adds nothing."""
+        unit = np.dtype(np.uint32 if texts.dtype.kind == "U" else np.uint8)
+        width = texts.itemsize // unit.itemsize
+        factors = np.frombuffer(Random(self._seed).randbytes(8 * width), np.uint64)
+        hashes = np.empty(len(texts), np.uint64)
+        for run in _runs(len(texts), texts):
+            native = np.ascontiguousarray(texts[run], texts.dtype.newbyteorder("="))
+            hashes[run] = native.view(unit).reshape(-1, width) @ factors
+        return hashes
+
+
+def _runs(count: int, texts: Array) -> list[slice]:
+    step = 1 + _BYTES_AT_ONCE // texts.itemsize
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def text_codes(texts: Array) -> Ints:
+    """The distinct texts numbered as they are first met."""
+    firsts = TextIndex(texts).firsts
+    return np.asarray(np.cumsum(firsts == np.arange(len(firsts)))[firsts] - 1)
