@@ -20,49 +20,51 @@ _FEW_PAIRS = 1 << 15
 _PIECE_VALUES = 1 << 16
 
 
-def _offsets(n_draws: int) -> list[range]:
+def _offsets(n_draws: int) -> range:
     """How far along, in a circle, the partners of each draw are: too far for it to be correlated with them."""
     if n_draws * (n_draws - 1) <= 2 * _FEW_PAIRS:
-        return [range(1, n_draws // 2 + 1)]
-    spaced = np.linspace(n_draws / 8, n_draws / 2, _PARTNERS, endpoint=False)
-    return [range(int(offset), int(offset) + 1) for offset in spaced]
+        return range(1, n_draws // 2 + 1)
+    return range(n_draws // 8, n_draws // 2, 3 * n_draws // (8 * _PARTNERS))[:_PARTNERS]
 
 
-def _turned(values: Array, offsets: range) -> Array:
-    """A view of (..., offsets, draws): each draw's partners. `values` has its draws twice over."""
-    *outer, step = values.strides
-    shape = (*values.shape[:-1], len(offsets), values.shape[-1] // 2)
-    return np.ndarray(shape, values.dtype, values, offsets.start * step, (*outer, step, step))
+def _ahead(values: Array, offsets: range) -> Array:
+    """From (..., draws) to (..., offsets, draws): the value of each draw's partners."""
+    twice = np.concatenate([values, values], axis=-1)
+    *outer, step = twice.strides
+    shape, strides = (*values.shape[:-1], len(offsets), values.shape[-1]), (*outer, offsets.step * step, step)
+    return np.ndarray(shape, twice.dtype, twice, offsets.start * step, strides)
+
+
+def _at_both_ends(of_pairs: Floats, weights: Floats, offsets: range) -> Floats:
+    """For each draw, the sum over its pairs of their (offsets, draws) values times the other draw's weight."""
+    n_draws = len(weights)
+    twice = np.empty((len(offsets), 2, n_draws))
+    twice[:, 1] = np.multiply(of_pairs, weights, out=twice[:, 0])
+    row, _, step = twice.strides
+    start, strides = (n_draws - offsets.start) * step, (row - offsets.step * step, step)
+    behind = np.ndarray(of_pairs.shape, float, twice, start, strides)
+    return np.asarray(np.einsum("os,os->s", of_pairs, _ahead(weights, offsets)) + behind.sum(axis=0))
 
 
 def energy(pieces: Iterable[Floats], observed: Floats, weights: Floats) -> tuple[float, Floats]:
-    n_draws, runs, done = len(weights), _offsets(len(weights)), 0
-    errors, squares = np.zeros(n_draws), [np.zeros((len(run), n_draws)) for run in runs]
-    height = piece_height(max(squares[0].size, 1))
+    n_draws, offsets, done = len(weights), _offsets(len(weights)), 0
+    errors, squares = np.zeros(n_draws), np.zeros((len(offsets), n_draws))
+    height = piece_height(max(squares.size, 1))
     for draws in (piece[at : at + height] for piece in pieces for at in range(0, len(piece), height)):
         gaps = draws - observed[done : done + len(draws), None]
         errors += np.einsum("rs,rs->s", gaps, gaps)
-        twice = np.concatenate([draws, draws], axis=1)
-        for total, run in zip(squares, runs, strict=True):
-            gaps = _turned(twice, run) - draws[:, None]
-            total += np.einsum("ros,ros->os", gaps, gaps)
+        gaps = _ahead(draws, offsets) - draws[:, None]
+        squares += np.einsum("ros,ros->os", gaps, gaps)
         done += len(draws)
     np.sqrt(errors, out=errors)
-    # The mean distance from each draw to its partners, both those ahead and those behind.
-    distance, mass, twice = np.zeros(n_draws), np.zeros(n_draws), np.tile(weights, 2)
-    for total, run in zip(squares, runs, strict=True):
-        lengths = np.sqrt(total, out=total)
-        # The draw opposite is both.
-        shares = np.where(2 * np.array(run) == n_draws, 0.5, 1)
-        lengths *= shares[:, None]
-        ahead, behind = (
-            _turned(twice, run),
-            _turned(twice, range(n_draws + 1 - run.stop, n_draws + 1 - run.start)),
-        )
-        partners = _turned(np.tile(np.arange(n_draws), 2), run)
-        distance += np.einsum("os,os->s", lengths, ahead)
-        distance += np.bincount(partners.ravel(), (lengths * weights).ravel(), n_draws)
-        mass += np.einsum("o,os->s", shares, ahead) + np.einsum("o,os->s", shares[::-1], behind)
+    if not offsets:
+        return float(errors[0]), errors
+    lengths = np.sqrt(squares, out=squares)
+    if 2 * offsets[-1] == n_draws:
+        # The draw opposite is both ahead and behind.
+        lengths[-1] /= 2
+    distance = _at_both_ends(lengths, weights, offsets)
+    mass = 1 - weights if offsets.step == 1 else _at_both_ends(np.ones_like(lengths), weights, offsets)
     paired = row_dot(mass, weights)
     # Two draws are the same one with the probability sum(w^2), as in the CRPS.
     spread = row_dot(distance, weights) / paired * (1 - row_dot(weights, weights)) if paired else 0

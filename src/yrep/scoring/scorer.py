@@ -194,7 +194,7 @@ class Scorer:
         deviations = np.zeros((len(scores), len(members), count))
 
         def pieces(records: Ints, weights: Floats) -> Iterator[Floats]:
-            for at in np.split(records, range(height, len(records), height)):
+            for at in (records[start : start + height] for start in range(0, len(records), height)):
                 draws = access.read(at)
                 draws = self._scale(at, draws) if self._scale else draws
                 yield draws if weights.all() else np.where(weights > 0, draws, 0)
