@@ -76,3 +76,11 @@ def test_moran_of_a_lattice_with_some_far_neighbours(weighted):
 
     close(sides(fit, "moran(y, w)")[1], moran(g >= 0))
     close(sides(fit, "moran(y, w, by=g)")[1], np.c_[moran(g == 0), moran(g == 1)])
+
+
+def test_where_keeps_the_bits_of_what_it_chooses():
+    y = np.array([[1, -0.0, np.inf, 3], [-2, 0.0, -np.inf, 1e-310]])
+    x = np.array([np.nan, -0.0, 5, -np.inf])
+    fit = fit_of([1, 2, 3, 4], y, data={"x": x, "g": np.arange(4)})
+    with np.errstate(divide="ignore", over="ignore"):
+        close(sides(fit, "max(1 / where(y > 0, y, x), by=g)")[1], 1 / np.where(y > 0, y, x))

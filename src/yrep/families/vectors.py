@@ -10,14 +10,19 @@ from yrep.families.base import Distribution, Moments, Shape
 from yrep.families.numerics import LOG_2, LOG_ROOT_2PI, log_beta, log_gamma, log_softmax, row_sums, times
 from yrep.families.rules import CORRELATION, SIMPLEX
 from yrep.families.selection import overridden
-from yrep.language.arrays import Floats
+from yrep.language.arrays import Floats, Mask
 from yrep.language.matrices import cholesky, diagonal, solve_lower
 from yrep.language.once import once
+from yrep.language.rows import reduced
 
 _NO_ORDER = (
     "a family of vectors or matrices has no distribution function or quantiles",
     "Use a check that needs only replicates or the log density, or model the components one by one.",
 )
+
+
+def _any(holds: Mask) -> Any:
+    return reduced(np.logical_or, holds)[..., 0]
 
 
 class Joint(Distribution):
@@ -66,7 +71,7 @@ class Multinomial(Joint):
         return rng.multinomial(self.n.astype(np.int64), self.p, shape).astype(float)
 
     def _outside(self, x: Floats) -> Any:
-        return ((x < 0) | (x != np.floor(x))).any(axis=-1) | (row_sums(x) != self.n)
+        return _any((x < 0) | (x != np.floor(x))) | (row_sums(x) != self.n)
 
     def _logpdf(self, x: Floats) -> Any:
         return log_gamma(self.n + 1) - row_sums(log_gamma(x + 1)) + row_sums(times(x, np.log(self.p)))
@@ -142,7 +147,7 @@ class MultiNormal(Joint):
         return out
 
     def _outside(self, x: Floats) -> Any:
-        return (np.isinf(x - self.mu) | np.isinf(self.sd)).any(axis=-1)
+        return _any(np.isinf(x - self.mu) | np.isinf(self.sd))
 
     def _logpdf(self, x: Floats) -> Any:
         z = solve_lower(self.factor, (x - self.mu) / self.sd)

@@ -133,7 +133,13 @@ def both(scope: Scope, a: Term, b: Term) -> Term:
 
 
 def _choose(c: Array, a: Array, b: Array) -> Array:
-    chosen = np.where(c if c.dtype == bool else c == 1, a, b)
+    holds = c if c.dtype == bool else c == 1
+    if a.dtype == b.dtype == np.float64:
+        # np.where branches at each value, and the processor cannot foresee a condition on replicates.
+        bits = (a.view(np.int64) ^ b.view(np.int64)) * holds
+        bits ^= b.view(np.int64)
+        return undecided(bits.view(np.float64), c)
+    chosen = np.where(holds, a, b)
     return np.where(np.isnan(c), "", chosen) if chosen.dtype.kind == "U" else undecided(chosen, c)
 
 

@@ -159,7 +159,7 @@ def _zeros(x: Sample) -> Floats:
 @reduction("n_unique(x)", least=0, smooth=False)
 def _n_unique(x: Sample) -> Floats:
     """The number of distinct values."""
-    values = x.segments.sort(x.values)
+    values = x.in_order
     new = np.ones(values.shape, bool)
     new[:, 1:] = values[:, 1:] != values[:, :-1]
     new[:, x.segments.starts] = True

@@ -74,12 +74,20 @@ class Sample:
         return z, self.segments.sum(np.square(z))
 
     @once
+    def _sorted_rows(self) -> list[Floats]:
+        return self.segments.sorted_rows(self.values)
+
+    @property
+    def in_order(self) -> Floats:
+        return self.segments.unpadded(self._sorted_rows)
+
+    @once
     def sorted(self) -> tuple[Floats, Floats]:
         """The values in order within each run, and the number of records up to and including each."""
         segments = self.segments
         if segments.weights is None:
             ranks = np.arange(1.0, len(segments.index) + 1) - segments.spread(segments.starts[None])
-            return segments.sort(self.values), ranks
+            return self.in_order, ranks
         places = segments.ranked(self.values)
         counts = np.broadcast_to(segments.weights, places.shape).take(places)
         ranks = np.cumsum(counts, axis=1) - segments.spread(np.cumsum(self.n)[None] - self.n)
@@ -87,9 +95,11 @@ class Sample:
 
     def order_statistic(self, rank: Floats) -> Floats:
         """The value with `rank` records before it in its run."""
-        values, ranks = self.sorted
         segments = self.segments
-        before = rank if segments.weights is None else segments.add(ranks <= segments.spread(rank))
+        if segments.weights is None:
+            return segments.at_ranks(self._sorted_rows, rank[0].astype(np.intp))
+        values, ranks = self.sorted
+        before = segments.add(ranks <= segments.spread(rank))
         return np.take_along_axis(values, segments.starts + before.astype(np.intp), axis=1)
 
     @property

@@ -138,13 +138,21 @@ class Segments:
             self._pairs[lag] = Pairs(first, partner[first], np.ones(len(first)), self.sizes)
         return self._pairs[lag]
 
-    def sort(self, values: Floats) -> Floats:
+    def sorted_rows(self, values: Floats) -> list[Floats]:
+        """Each run in order, as a row of one of some arrays of (draws, runs, elements)."""
         if len(self.sizes) == 1:
-            return np.sort(values, axis=1)
+            return [np.sort(values, axis=1)[:, None]]
         parts = self._padded(values, np.nan)
         for part in parts:
             part.sort(axis=2)
-        return self._unpadded(parts)
+        return parts
+
+    def at_ranks(self, sorted_rows: list[Floats], ranks: Ints) -> Floats:
+        """One element of each run, as (draws, runs)."""
+        out = np.empty((len(sorted_rows[0]), len(ranks)))
+        for part, runs in zip(sorted_rows, self._classes, strict=True):
+            out[:, runs] = part[:, np.arange(len(runs)), ranks[runs]]
+        return out
 
     def ranked(self, values: Floats, later: Mask | None = None) -> Ints:
         """The places in the flattened values that put each run in order, as `rows.ranked` gives them.
@@ -159,7 +167,7 @@ class Segments:
             places = ranked(part, own)[1]
             places += rows + cells[:, :1] - np.arange(0, part.size, part.shape[2]).reshape(len(part), -1, 1)
             parts.append(places)
-        return self._unpadded(parts)
+        return self.unpadded(parts)
 
     def _padded(self, values: Array, filler: float) -> list[Array]:
         """The values of each rectangle, as (draws, runs, elements). The filler must sort last."""
@@ -168,17 +176,24 @@ class Segments:
             part[:, cells < 0] = filler
         return parts
 
-    def _unpadded(self, parts: list[Array]) -> Array:
+    def unpadded(self, parts: list[Array]) -> Array:
+        if len(self.sizes) == 1:
+            return parts[0][:, 0]
         rows = [part.reshape(len(part), -1) for part in parts]
         return (np.hstack(rows) if len(rows) > 1 else rows[0]).take(self._rectangles[1], axis=1)
 
     @once
-    def _rectangles(self) -> tuple[list[Ints], Ints]:
-        """Runs of like size as rows of one matrix, filled out with -1, so that one call sorts them all;
-        and where each element is among all their cells."""
+    def _classes(self) -> list[Ints]:
+        """The runs of like size."""
         size_class = np.ceil(2 * np.log2(self.sizes))
+        return [np.flatnonzero(size_class == each) for each in set(size_class.tolist())]
+
+    @once
+    def _rectangles(self) -> tuple[list[Ints], Ints]:
+        """The runs of a class as rows of one matrix, filled out with -1, so that one call sorts them all;
+        and where each element is among all their cells."""
         rectangles = []
-        for chosen in (size_class == each for each in set(size_class.tolist())):
+        for chosen in self._classes:
             sizes, starts = self.sizes[chosen, None], self.starts[chosen, None]
             columns = np.arange(sizes.max())
             rectangles.append(np.where(columns < sizes, starts + columns, -1))
