@@ -11,6 +11,7 @@ from yrep.errors import YrepError, listing
 from yrep.families import rules
 from yrep.families.location_scale import Laplace
 from yrep.fitting import ranges, slopes
+from yrep.fitting.amplitudes import rescaled
 from yrep.fitting.data import DataSets, Recording
 from yrep.fitting.predictors import COORDINATES, Cut
 from yrep.fitting.ranges import Range
@@ -116,9 +117,14 @@ class Likelihood:
         terms = Substitution(
             {Input("parameter", each.name): each.term for each in self.parameters}.get, False
         )
+        scalable = [p.name for p in self.parameters if p.range in (ranges.REAL, ranges.POSITIVE)]
+        moved, factors = (densities, {}) if ends else rescaled(densities, axes, scalable)
+        # The parameters whose coordinates give them only up to a factor.
+        self.rescaled = list(factors)
+        self._factors = Program([terms(each) for each in factors.values()])
         self.parts = []
         for name, density in densities.items():
-            cut = Cut(terms(density), self.observed, self.size)
+            cut = Cut(terms(moved[name]), self.observed, self.size)
             self.parts.append(Part(model.scopes[name], laws[name], density, cut, not setting.steps[name]))
         self._values = Program([each.term for each in self.parameters])
 
@@ -129,7 +135,11 @@ class Likelihood:
     def values(self, coordinates: Floats, data: DataSets) -> dict[str, Floats]:
         """Each parameter as (data sets, *axes)."""
         arrays = self._values.run({**data, COORDINATES: coordinates})
-        return {each.name: values for each, values in zip(self.parameters, arrays, strict=True)}
+        values = {each.name: own for each, own in zip(self.parameters, arrays, strict=True)}
+        return values | {name: values[name] * each for name, each in self.factors(coordinates).items()}
+
+    def factors(self, coordinates: Floats) -> dict[str, Floats]:
+        return dict(zip(self.rescaled, self._factors.run({COORDINATES: coordinates}), strict=True))
 
     def named(self, coordinates: Ints) -> str:
         owners = [(p, j) for j in coordinates for p in self.parameters if p.place.start <= j < p.place.stop]

@@ -102,6 +102,12 @@ class MaximumLikelihood:
         self._least_squares = LeastSquares.of(likelihood, design, self._start)
         final = self._finished(solution, data)
         values = likelihood.values(final, data)
+        if beyond := [name for name, factor in likelihood.factors(final).items() if np.isnan(factor).any()]:
+            raise YrepError(
+                f"the estimate of {listing(beyond)} is too large or too small for floating point",
+                "Move or scale the column that goes with it, as in `a * exp(b * (year - 2000))` or "
+                "`a * (x / 1000)^b`.",
+            )
         self.estimates = {p.name: variable(p.name, values[p.name], p.axes) for p in likelihood.parameters}
         self.log_likelihood = self._surface(likelihood.softened(data, 0), 1).total(design.basis @ final[0])
         self.ranges = {each.name: each.range.name for each in likelihood.parameters}
@@ -118,7 +124,8 @@ class MaximumLikelihood:
         """The searched start with the spec's `parameters` in their places."""
         coordinates = self._design.inverse @ self._plain
         parameters = {each.name: each for each in self._likelihood.parameters}
-        for name, start in given.items():
+        # A factor depends on the other parameters, so those come first.
+        for name, start in sorted(given.items(), key=lambda item: item[0] in self._likelihood.rescaled):
             with located(spec.parameters[name].where):
                 if name not in parameters:
                     # The spec also serves `fixed` and `bounds`, which take values for other names.
@@ -127,7 +134,8 @@ class MaximumLikelihood:
                     problem = f"`{name}` has a starting value, and `mle` does not estimate it"
                     raise YrepError(problem, suggestion(name, parameters, "Parameters"))
                 each = parameters[name]
-                own = each.range.coordinates(arranged(start, each.axes)[0]).ravel()
+                factor = np.nan_to_num(self._likelihood.factors(coordinates[None]).get(name, 1), nan=1)
+                own = each.range.coordinates((arranged(start, each.axes) / factor)[0]).ravel()
                 if np.isnan(own).any():
                     raise YrepError(f"`{name}` must start {each.range.name}", "Give another value.")
             if not each.is_end:

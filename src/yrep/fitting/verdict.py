@@ -26,7 +26,7 @@ def require_maximum(surface: Surface, start: Floats, solution: Solution, bounded
             f"`mle` did not converge; {likelihood.named(np.argsort(-moved)[:1])} moved most",
             "The likelihood may have no maximum, as when a scale shrinks to 0 around records that are fitted "
             "exactly, or have it where a family's parameter stops being valid. Use a link function, give "
-            "starting values under `parameters:`, or simplify the model.",
+            "starting values under `parameters:`, centre the columns of a curve, or simplify the model.",
         )
     running = solution.heading[0] != 0
     # For one canonical predictor, the rank of its matrix has settled this.
