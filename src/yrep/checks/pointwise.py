@@ -55,7 +55,9 @@ class Summaries:
         predictions = self._predictions
         self.undefined &= predictions.present
         empty = self.undefined | ~predictions.present
-        filled = {name: np.where(empty, np.nan, values) for name, values in self._columns.items()}
+        filled = self._columns
+        for values in filled.values():
+            values[empty] = np.nan
         if predictions.categories == "unordered":
             filled = {"pit": filled["pit"]}
         known = {"variable": predictions.variable, "scope": "pointwise", "id": predictions.ids}

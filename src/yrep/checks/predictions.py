@@ -17,6 +17,7 @@ from yrep.inputs.expansion import ExpandedColumns, check_size
 from yrep.inputs.names import OutcomeScope
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.axes import is_identity
 from yrep.language.terms import Input, Term
 from yrep.references.reference import Reference
 from yrep.spec.recording import Step
@@ -108,11 +109,16 @@ def record_ids(columns: Columns, spec: Spec) -> Array:
         with located(spec.where("id")):
             parts = [columns.required(spelt_like(name, columns.names()) or name) for name in spec.id]
     elif not all(part.numbered for part in records.parts):
-        parts = [part.coordinate[records.positions(i)] for i, part in enumerate(records.parts)]
+        parts = [_taken(part.coordinate, records.positions(i)) for i, part in enumerate(records.parts)]
     else:
         # NumPy would leave room for 21 digits.
         return np.arange(records.size).astype(f"U{len(str(records.size))}")
     return labels.joined(parts)
+
+
+def _taken(values: Array, positions: Ints) -> Array:
+    """Labels are large, and nothing changes them in place."""
+    return values if is_identity(positions, len(values)) else values[positions]
 
 
 def described(scope: OutcomeScope, spec: Spec, records: Ints | None = None) -> Predictions:
@@ -127,7 +133,7 @@ def described(scope: OutcomeScope, spec: Spec, records: Ints | None = None) -> P
     if scope.weights is not None:
         check_size(scope.weights.sum(), "`weights`", spec.where("weights"))
         own = rows = np.repeat(own, scope.weights.astype(np.intp))
-    ids = record_ids(base, spec)[rows]
+    ids = _taken(record_ids(base, spec), rows)
     if spec.weights:
         ids = labels.joined([ids, labels.turns(rows) + 1])
     if records is not None:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from yrep.checks.ensemble import Ensemble
+from yrep.inputs.matching import are_first
 from yrep.language.arrays import Array, Floats, Mask
 
 # So many draws give a design effect to about 5%.
@@ -22,7 +23,7 @@ class SharedUncertainty:
     def __init__(self, units: Array, present: Mask, n_draws: int) -> None:
         at = np.flatnonzero(present)
         self._chosen = np.zeros(len(present), bool)
-        self._chosen[at[np.unique(units[at], return_index=True)[1]]] = True
+        self._chosen[at[are_first(units if present.all() else units[at])]] = True
         self._stride = -(-n_draws // _DRAWS)
         self._totals = np.zeros((2, len(range(0, n_draws, self._stride))), np.int64)
         self._squares = np.zeros(2, np.int64)

@@ -8,8 +8,9 @@ from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.forecasts.known_levels import trained_groups
 from yrep.forecasts.withheld import OF_THE_OUTCOME, Withheld, known_ahead
 from yrep.inputs.columns import spelt_like
+from yrep.inputs.matching import among
 from yrep.language import labels
-from yrep.language.arrays import Array, Mask
+from yrep.language.arrays import Array
 from yrep.language.axes import Axis
 
 _REFIT = "Fit the model without those records, or remove them from the test file."
@@ -29,7 +30,7 @@ def check_records(withheld: Withheld) -> list[str]:
     if not names or len(known) < len(names):
         lack = f"the training records have no `{'/'.join(names)}`" if names else "there is no `id`"
         return [f"that no withheld record was trained on, since {lack}"]
-    if (again := _among([withheld.complete(name) for name in names], known)).any():
+    if (again := among([withheld.complete(name) for name in names], known)).any():
         shown = labels.joined([withheld.complete(name)[again] for name in names])
         raise YrepError(
             f"the fit was trained on the withheld {'/'.join(names)} {listing(dict.fromkeys(shown))}",
@@ -37,14 +38,6 @@ def check_records(withheld: Withheld) -> list[str]:
             where=withheld.table.name,
         )
     return []
-
-
-def _among(wanted: list[Array], held: list[Array]) -> Mask:
-    """Whether each row of some columns is a row of the others."""
-    codes = labels.row_codes(
-        [np.concatenate(labels.comparable(*pair)) for pair in zip(wanted, held, strict=True)]
-    )
-    return np.isin(codes[: len(wanted[0])], codes[len(wanted[0]) :])
 
 
 def check_copies(withheld: Withheld) -> list[str]:
@@ -56,14 +49,14 @@ def check_copies(withheld: Withheld) -> list[str]:
     pairs = [(withheld.column(name), trained) for name, trained in shared.items()]
     own = [_rounded(ours) for ours, theirs in pairs if ours is not None and theirs is not None]
     held = [_rounded(theirs) for ours, theirs in pairs if ours is not None and theirs is not None]
-    if not own or not (copies := _among(own, held)).any():
+    if not own or not (copies := among(own, held)).any():
         return []
     # Rows that often repeat within either set would repeat between honest ones too.
     if any(labels.row_codes(each).max() + 1 <= 0.9 * len(each[0]) for each in (own, held)):
         return []
     problem = f"{copies.sum()} of {counted(len(copies), 'row')} are copies of training records"
     # The test file may be part of the training records, or the whole table that they came from.
-    if any(len(each) >= 5 and each.mean() > 0.8 for each in (copies, _among(held, own))):
+    if any(len(each) >= 5 and each.mean() > 0.8 for each in (copies, among(held, own))):
         raise YrepError(
             f"{problem}: {listing(withheld.ids[copies])}",
             _REFIT + " If they are other records with the same values, tell them apart with `id:`.",
@@ -252,5 +245,6 @@ def _check_not_outcome(withheld: Withheld, name: str) -> None:
         observed = withheld.column(outcome)
         if values is None or observed is None or len(np.unique(values)) <= 5:
             continue
-        if np.equal(*labels.comparable(values, observed)).all():
+        # The first few spare most columns their conversion to text.
+        if all(np.equal(*labels.comparable(values[:n], observed[:n])).all() for n in (100, None)):
             raise YrepError(f"the predictor `{name}` is a copy of the withheld `{outcome}`", "Remove it.")

@@ -10,6 +10,7 @@ from yrep.forecasts import leaks
 from yrep.forecasts.timeline import Timeline, timeline
 from yrep.forecasts.training import Training
 from yrep.forecasts.withheld import withheld_records
+from yrep.inputs.matching import are_first, text_codes
 from yrep.inputs.tables import Table
 from yrep.language import labels
 from yrep.language.arrays import Array
@@ -95,7 +96,7 @@ class Task:
         else:
             names, codes = labels.factorize(withheld.complete(joint, self.heldout.where("joint")), sort=False)
         linked = np.empty(len(names), np.intp)
-        linked[codes] = labels.connected(codes, labels.factorize(self.units)[1])
+        linked[codes] = labels.connected(codes, text_codes(self.units))
         first = np.unique(linked, return_index=True)[1]
         return Blocks(
             codes, names, names[first[linked]], {"origin": self.timeline.origin} if self.timeline else {}
@@ -108,14 +109,14 @@ class Task:
             if training.columns
             else "Records that the files do not hold"
         )
-        held, units = counted(len(withheld.ids), "record"), list(dict.fromkeys(self.units.tolist()))
+        held = counted(len(withheld.ids), "record")
         allowed = f"The training records, and the withheld records' {listing(self.predictors, 30)}"
         allowed = allowed if self.predictors else "The training records"
         if self.timeline:
             trained += f", up to {heldout.time} {self.timeline.origin}" if self.timeline.origin else ""
-            held += f", from {heldout.time} {units[0]} to {units[-1]}"
+            held += f", from {heldout.time} {self.units[0]} to {self.units[are_first(self.units)][-1]}"
         elif heldout.unit == "group":
-            held += f", of the new {heldout.by} {listing(units)}"
+            held += f", of the new {heldout.by} {listing(self.units[are_first(self.units)])}"
         return {
             "training": f"{trained}.",
             "withheld": f"{held}, in {withheld.table.name}.",

@@ -16,6 +16,7 @@ from yrep.inputs.expansion import check_size
 from yrep.inputs.finding import Found
 from yrep.inputs.fit import Fit
 from yrep.inputs.joining import add_rows, join
+from yrep.inputs.matching import are_first
 from yrep.inputs.outcomes import Outcome, outcome_of
 from yrep.inputs.tables import Column, Table
 from yrep.inputs.variables import Variable
@@ -196,12 +197,12 @@ def withheld_records(table: Table, training: Training, numbers: Array | None = N
         }
         keys = [withheld.complete(name, where) for name, where in names.items()]
         ids = labels.joined(keys)[:: withheld.width]
-        return withheld if labels.repeated(ids).size else Withheld(table, ids, training)
+        return Withheld(table, ids, training) if are_first(ids).all() else withheld
     if not spec.id:
         return withheld
     ids = labels.joined([withheld.complete(name, spec.where("id")) for name in spec.id])[:: withheld.width]
-    if (twice := labels.repeated(ids)).size:
-        problem = f"more than one row has the {'/'.join(spec.id)} {listing(twice)}"
+    if not are_first(ids).all():
+        problem = f"more than one row has the {'/'.join(spec.id)} {listing(labels.repeated(ids))}"
         raise YrepError(problem, "Give each withheld record one row.", where=table.name)
     return Withheld(table, ids, training)
 

@@ -5,6 +5,7 @@ A column comes as pieces, each one cell or several joined by NUL. Only a batch o
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from yrep.errors import YrepError
 from yrep.inputs.dates import looks_dated, parse_dates
+from yrep.language.labels import compact
 from yrep.language.spelling import normal, unguarded
 
 # `None` and `-` are absent: they are levels of real factors.
@@ -25,7 +27,7 @@ MISSING = frozenset(
 NUL = "\0"
 # The csv module forgets which cells were quoted. This suffix remembers it, and strip() removes it.
 QUOTED_NA = "NA\x1f"
-_BATCH = 50
+_BATCH = 1 << 16
 
 _MINUS = "[-+−–]"
 _SPACES = " \u00a0\u2009\u202f'’"
@@ -54,7 +56,14 @@ def stripped(pieces: Sequence[str]) -> Iterator[str]:
 
 
 def _batches(pieces: Sequence[str]) -> Iterator[str]:
-    return (NUL.join(pieces[start : start + _BATCH]) for start in range(0, len(pieces), _BATCH))
+    batch, size = list[str](), 0
+    for piece in pieces:
+        batch.append(piece)
+        if (size := size + len(piece) + 1) >= _BATCH:
+            yield NUL.join(batch)
+            batch, size = [], 0
+    if batch:
+        yield NUL.join(batch)
 
 
 def typed(
@@ -68,7 +77,7 @@ def typed(
     `where` names the place of a row. When every number fits both decimal marks, `file_mark` is given
     the mark they contain and answers with the decimal mark of the file, or None if that is unknown.
     """
-    first = next((cell for cell in stripped(pieces) if cell not in MISSING), None)
+    first = _first(pieces)
     if first is None:
         return np.full(sum(piece.count(NUL) + 1 for piece in pieces), np.nan)
     if first.lower() in _TRUTH:
@@ -81,27 +90,61 @@ def typed(
     return parse_dates(["" if cell in MISSING else cell for cell in stripped(pieces)], where, months=False)
 
 
+def starts_as_text(pieces: Sequence[str]) -> bool:
+    """Whether the first value leaves `typed` no other type to try."""
+    first = _first(pieces)
+    return first is not None and not (first.lower() in _TRUTH or is_number(first) or looks_dated(first))
+
+
+def _first(pieces: Sequence[str]) -> str | None:
+    return next((cell for cell in stripped(pieces) if cell not in MISSING), None)
+
+
 def labels(pieces: Sequence[str], *, quotes_text: bool = False) -> NDArray[np.str_]:
     """The cells as text, "" for a missing one. `quotes_text` says that the file quotes its text."""
-    parts, quoted = [], []
+    # Until they are joined, Latin labels wait as bytes, in a quarter of the room.
+    parts = [compact(part)[0] for part in label_stretches(pieces, quotes_text=quotes_text)]
+    width = max(part.itemsize // (4 if part.dtype.kind == "U" else 1) for part in parts)
+    points, start = np.zeros((sum(map(len, parts)), width), np.uint32), 0
+    for part in parts:
+        own = part.view(np.uint32 if part.dtype.kind == "U" else np.uint8).reshape(len(part), -1)
+        points[start : start + len(own), : own.shape[1]] = own
+        start += len(own)
+    return points.view(f"U{width}")[:, 0]
+
+
+def label_stretches(pieces: Sequence[str], *, quotes_text: bool = False) -> Iterator[NDArray[np.str_]]:
+    """What `labels` gives, a batch at a time."""
+    na_is_missing = cache(lambda: quotes_text or not _na_is_label(pieces))
     for batch in _batches(pieces):
-        raw = batch.split(NUL)
-        cells = list(map(str.strip, raw))
-        if "'" in batch or not batch.isascii():
-            spelling = {cell: unguarded(normal(cell)) for cell in set(cells)}
-            cells = [spelling[cell] for cell in cells]
-        parts.append(np.array(cells, np.str_))
-        quoted.append(
-            np.array([c == QUOTED_NA for c in raw]) if QUOTED_NA in batch else np.zeros(len(raw), bool)
-        )
-    values, in_quotes = np.concatenate(parts), np.concatenate(quoted)
-    if (bare := (values == "NA") & ~in_quotes).any():
-        # Among codes such as ZA and EU, or beside empty cells, a bare NA may be Namibia or North America.
-        lengths = np.strings.str_len(values)
-        may_be_label = (lengths == 0).any() or ((lengths > 1) & np.strings.isupper(values)).all()
-        if quotes_text or in_quotes.any() or not may_be_label:
-            values[bare] = ""
-    return values
+        values = _spelt(batch)
+        if "N" in batch and (bare := values == "NA").any() and na_is_missing():
+            values[bare & ~_quoted_na(batch)] = ""
+        yield values
+
+
+def _spelt(batch: str) -> NDArray[np.str_]:
+    cells = list(map(str.strip, batch.split(NUL)))
+    if "'" in batch or not batch.isascii():
+        spelling = {cell: unguarded(normal(cell)) for cell in set(cells)}
+        cells = [spelling[cell] for cell in cells]
+    return np.array(cells, f"U{max(map(len, cells)) or 1}")
+
+
+def _quoted_na(batch: str) -> NDArray[np.bool_]:
+    return np.array([cell == QUOTED_NA for cell in batch.split(NUL)] if QUOTED_NA in batch else False)
+
+
+def _na_is_label(pieces: Sequence[str]) -> bool:
+    """Among codes such as ZA and EU, or beside empty cells, a bare NA may be Namibia or North America."""
+    has_empty, all_codes = False, True
+    for batch in _batches(pieces):
+        if _quoted_na(batch).any():
+            return False
+        lengths = np.strings.str_len(values := _spelt(batch))
+        has_empty = has_empty or bool((lengths == 0).any())
+        all_codes = all_codes and bool(((lengths > 1) & np.strings.isupper(values)).all())
+    return has_empty or all_codes
 
 
 def is_number(cell: str) -> bool:

@@ -3,7 +3,7 @@
 import gzip
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -18,12 +18,16 @@ from yrep.inputs.cells import (
     decimal_marks,
     first_non_number,
     is_number,
+    label_stretches,
     labels,
+    starts_as_text,
     stripped,
     typed,
 )
-from yrep.inputs.lines import SAVE, Pieces, blocks_of_rows, collect, has_row_names, header_of, named_columns
-from yrep.spec.encoding import decoded
+from yrep.inputs.lines import collect, has_row_names, header_of, named_columns
+from yrep.inputs.pieces import Pieces, TextStore
+from yrep.inputs.splitting import SAVE, Rows
+from yrep.spec.encoding import decoded_stretches
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 20_000
@@ -65,6 +69,11 @@ class DelimitedTable:
         )
         return labels(pieces, quotes_text=self._quotes_text) if values is None else values
 
+    def text_stretches(self, name: str) -> Iterable[NDArray[Any]] | None:
+        """The same values some rows at a time, if the first of them shows that they are text."""
+        pieces = self._pieces(name)
+        return label_stretches(pieces, quotes_text=self._quotes_text) if starts_as_text(pieces) else None
+
     def _pieces(self, name: str) -> Pieces:
         found = self._columns.get(name)
         if not found:
@@ -92,22 +101,25 @@ class DelimitedTable:
 
 def read_delimited(path: Path) -> DelimitedTable:
     file = str(path)
-    text = re.sub(r'"NA"(?<!""NA")(?!")', f'"{QUOTED_NA}"', _decode(path))
-    _, declared, comments, text = _PREAMBLE.split(text, maxsplit=1)
+    whole, has_quotes = _decode(path)
+    stretches, start = _marked(whole), ""
+    for stretch in stretches:
+        _, declared, comments, text = _PREAMBLE.split(start := start + stretch, maxsplit=1)
+        if len(text) > _SAMPLE:
+            break
     first_line = bool(declared) + comments.count("\n") + 1
     sample = text[: text.rfind("\n", 0, _SAMPLE) + 1 or _SAMPLE]
     separator = declared or _separator(sample)
 
-    blocks = blocks_of_rows(text, separator, first_line, file)
-    top = list(zip(*next(blocks, ((), ())), strict=True))
+    rows = Rows(chain(filter(None, [text]), stretches), separator, first_line, file, has_quotes)
+    top = list(zip(*rows.block(), strict=True))
     line, header = header_of(top, comments, separator, file)
     top = [row for row in top if row[0] > line]
-    quotes_text = bool(re.match(rf'(?:.*\n){{{max(line - first_line, 0)}}} *"', text))
+    quotes_text = rows.lines[max(line - first_line, 0)].lstrip(" ").startswith('"')
     # R's write.table names no column for its row names. Unquoted decimal commas look the same.
     if (quotes_text or separator != ",") and has_row_names(top, len(header)):
         header = ["", *header]
-    first = [line for line, _ in top], [row for _, row in top]
-    lines, columns = collect(chain([first], blocks), header, file)
+    lines, columns = collect(top, rows, header, file)
     if len(header) == 1 and re.search(r"[;\t]|,[^ ]", header[0]) and text.startswith('"'):
         raise YrepError("each whole line is in quotes, so the table has one column", SAVE, where=file)
     named: dict[str, list[Pieces]] = {}
@@ -116,20 +128,33 @@ def read_delimited(path: Path) -> DelimitedTable:
     return DelimitedTable(lines, file, named, separator, quotes_text)
 
 
-def _decode(path: Path) -> str:
-    """The text, with every line ended by one line feed and no blank lines at the end."""
+def _decode(path: Path) -> tuple[Pieces, bool]:
+    """Stretches of whole lines, and whether they have a quote."""
     with unreadable(path):
         data = path.read_bytes()
     try:
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     except (OSError, EOFError, zlib.error) as error:
         raise YrepError(f"this gzip file is damaged: {error}", "Copy it again.", where=str(path)) from None
-    text = decoded(data, "a text table", SAVE, str(path))
-    if re.match(r'"?[\w.]+"? *<-', text):
+    whole, has_quotes = Pieces(TextStore()), False
+    for text in decoded_stretches(data, "a text table", SAVE, str(path)):
+        whole.append(text)
+        has_quotes = has_quotes or '"' in text
+    if whole and re.match(r'"?[\w.]+"? *<-', whole[0]):
         remedy = "Save the data as JSON, with cmdstanr::write_stan_json()."
         raise YrepError("this is R's dump format, not a table", remedy, where=str(path))
-    # Most files end so already, and a large one is not worth two copies.
-    return text if re.search(r"[^ \n]\n\Z", text[-2:]) else text.rstrip(" \n") + "\n"
+    return whole, has_quotes
+
+
+def _marked(whole: Pieces) -> Iterator[str]:
+    """With every line ended by one line feed, no blank lines at the end, and each NA in quotes marked."""
+    held = ""
+    for text in whole:
+        if held and text.strip(" \n"):
+            yield held
+            held = ""
+        held += re.sub(r'"NA"(?<!""NA")(?!")', f'"{QUOTED_NA}"', text) if '"' in text else text
+    yield held.rstrip(" \n") + "\n"
 
 
 def _separator(sample: str) -> str:

@@ -1,7 +1,7 @@
 """A last row that sums up the others or is a note, and would pass for a record."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -18,7 +18,7 @@ _SUMMARY = re.compile(
 )
 
 
-def footer(last: Sequence[str], above: Callable[[int], list[str]]) -> str:
+def footer(last: Sequence[str], above: Callable[[int], Iterable[str]]) -> str:
     """What the last row is, unless it is a record. `above` gives the other cells of a column."""
     at, first = next((at, cell) for at, cell in enumerate(last) if cell)
     if _NOTE.match(first) and not any(last[at + 1 :]) and not any(map(_NOTE.match, above(at))):
@@ -31,7 +31,7 @@ def footer(last: Sequence[str], above: Callable[[int], list[str]]) -> str:
     return "a row of totals" if sums_up else ""
 
 
-def _sums_up(cells: list[str], last: str, is_labelled: bool) -> bool:
+def _sums_up(cells: Iterable[str], last: str, is_labelled: bool) -> bool:
     with suppress(YrepError):
         values = typed([*cells, last])
         if (

@@ -1,6 +1,6 @@
 """Joining a data file to the records: by position, by id, or by the columns that they share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,26 +9,40 @@ import numpy as np
 from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.inputs.agreement import coded_by_bambi, disagreements, rearranged, shuffled_labels
 from yrep.inputs.columns import Columns, spelt_like
+from yrep.inputs.keys import is_text, rows_with
 from yrep.inputs.tables import THE_OUTCOME, Column, Table
 from yrep.language import axes as axis_tools
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints
 from yrep.language.axes import Axis, Records
 
+# The table's axis of rows, the row for each element of the target, the target, and its keys by their headers.
+_Pairing = tuple[Axis | None, Ints, Axis, dict[str, Array]]
+
 
 def join(columns: Columns, table: Table, ids: Sequence[str], first: bool) -> None:
-    axis, rows, target = _rows(columns, table, ids if first else (), first)
+    axis, rows, target, keys = _rows(columns, table, ids if first else (), first)
     by_position = first and not ids and axis is not None and axis.size == columns.records.size
-    add_rows(
-        columns, table, axis, rows, target, bool(axis and by_position and _is_on_trust(columns, table, axis))
-    )
+    on_trust = bool(axis and by_position and _is_on_trust(columns, table, axis))
+    # The rows that are joined hold the very text that they were found by, which need not be read again.
+    known = {
+        name: each for name, each in keys.items() if each.dtype.kind == "U" and is_text(table.columns[name])
+    }
+    add_rows(columns, table, axis, rows, target, on_trust, known)
 
 
 def add_rows(
-    columns: Columns, table: Table, axis: Axis | None, rows: Ints, target: Axis, on_trust: bool = False
+    columns: Columns,
+    table: Table,
+    axis: Axis | None,
+    rows: Ints,
+    target: Axis,
+    on_trust: bool = False,
+    known: Mapping[str, Array] = {},
 ) -> None:
-    """Of the table's axis, `rows` has one for each element of the target."""
+    """Of the table's axis, `rows` has one for each element of the target. `known` has some columns at those rows."""
     joined = {name: _gathered(column, axis, rows, target) for name, column in table.columns.items()}
+    joined |= {name: replace(joined[name], read=values.view) for name, values in known.items()}
     kept = {name: column for name, column in joined.items() if _is_new(columns, column, table, rows)}
     doubted = [column for column in kept.values() if on_trust and _leads(target, column)]
     columns.add(kept, joined if table.rows else (), doubted)
@@ -49,11 +63,10 @@ def _is_on_trust(columns: Columns, table: Table, axis: Axis) -> bool:
     )
 
 
-def _rows(columns: Columns, table: Table, ids: Sequence[str], first: bool) -> tuple[Axis | None, Ints, Axis]:
-    """The table's axis of rows, the row for each element of the target, and the target."""
-    records, everything = columns.records, np.arange(columns.records.size)
+def _rows(columns: Columns, table: Table, ids: Sequence[str], first: bool) -> _Pairing:
     if ids:
         return _rows_by_id(columns, table, ids)
+    records, everything = columns.records, np.arange(columns.records.size)
     axis = table.rows or _only_axis(table, records)
     holds_outcome = any(spelt_like(name, table.columns) for name in columns.outcomes)
     if axis is None or (first and axis.size == records.size):
@@ -64,7 +77,7 @@ def _rows(columns: Columns, table: Table, ids: Sequence[str], first: bool) -> tu
             and not (holds_outcome and any(map(columns.get, columns.outcomes)))
         ):
             _refuse_other_order(table, axis, records.parts[0])
-        return axis, everything, records
+        return axis, everything, records, {}
     keys = {
         header: values
         for header, column in table.columns.items()
@@ -78,14 +91,18 @@ def _rows(columns: Columns, table: Table, ids: Sequence[str], first: bool) -> tu
             where=table.name,
         )
     if keys and not holds_outcome:
-        return axis, _rows_with(keys, table), records
+        return _by_keys(table, axis, keys, records)
     for header in table.columns if table.rows else ():
         if (coordinate := columns.get(header)) and coordinate.is_coordinate and len(coordinate.axes) == 1:
-            return axis, _rows_with({header: coordinate.values}, table), coordinate.axes[0]
-    return None, everything, records
+            return _by_keys(table, axis, {header: coordinate.values}, coordinate.axes[0])
+    return None, everything, records, {}
 
 
-def _rows_by_id(columns: Columns, table: Table, ids: Sequence[str]) -> tuple[Axis, Ints, Axis]:
+def _by_keys(table: Table, axis: Axis, keys: dict[str, Array], target: Axis) -> _Pairing:
+    return axis, rows_with(keys, table), target, keys
+
+
+def _rows_by_id(columns: Columns, table: Table, ids: Sequence[str]) -> _Pairing:
     keys = {}
     for name in ids:
         header = spelt_like(name, table.columns)
@@ -96,17 +113,18 @@ def _rows_by_id(columns: Columns, table: Table, ids: Sequence[str]) -> tuple[Axi
     column = table.columns[next(iter(keys))]
     known = {header: values for header, values in keys.items() if values is not None}
     if len(known) == len(keys):
-        return column.axes[0], _rows_with(known, table), columns.records
+        return _by_keys(table, column.axes[0], known, columns.records)
     # The fit lacks the column, but may hold its values as labels, or hold outcomes that confirm the order.
     confirmed = any(columns.get(name) and spelt_like(name, table.columns) for name in columns.outcomes)
     if len(keys) == len(columns.records.parts) == 1:
         (part,) = columns.records.parts
-        found = labels.find(part.coordinate, column.values)
-        in_order = axis_tools.is_identity(found, len(column.values))
-        if not part.numbered or ((found >= 0).all() and (confirmed or in_order)):
-            return column.axes[0], _rows_with({column.name: part.coordinate}, table), columns.records
+        found = labels.find(part.coordinate, column.values) if part.numbered else None
+        if found is None or (
+            (found >= 0).all() and (confirmed or axis_tools.is_identity(found, len(column.values)))
+        ):
+            return _by_keys(table, column.axes[0], {column.name: part.coordinate}, columns.records)
     if confirmed and column.axes[0].size == columns.records.size:
-        return column.axes[0], np.arange(columns.records.size), columns.records
+        return column.axes[0], np.arange(columns.records.size), columns.records, {}
     raise YrepError(
         f"the fit has no `{listing(keys.keys() - known)}` for its records, so {table.name} cannot be joined by it",
         f"Name one of {listing(columns.names())}, or remove `id` to join by position.",
@@ -205,35 +223,3 @@ def _gathered(column: Column, axis: Axis | None, rows: Ints, target: Axis) -> Co
     return replace(
         column, axes=(target, *column.axes[1:]), read=lambda: column.values[at], is_coordinate=False
     )
-
-
-def _rows_with(keys: dict[str, Array], table: Table) -> Ints:
-    """The one row that holds each wanted key."""
-    both = [
-        np.concatenate(labels.compact(*labels.comparable(values, table.columns[header].values)))
-        for header, values in keys.items()
-    ]
-    wanted, held = np.split(labels.row_codes(both), [len(next(iter(keys.values())))])
-
-    def shown(columns: Iterable[Array], at: Array) -> str:
-        texts = zip(*(labels.as_text(column[at]) for column in columns), strict=True)
-        return listing(dict.fromkeys(map("/".join, texts)), 5)
-
-    key = "/".join(keys)
-    first_row = np.full(len(wanted) + len(held), len(held))
-    np.minimum.at(first_row, held, np.arange(len(held)))
-    is_repeat = first_row[held] != np.arange(len(held))
-    if (again := np.flatnonzero(is_repeat & np.isin(held, wanted))).size:
-        raise YrepError(
-            f"more than one row has the {key} {shown((table.columns[header].values for header in keys), again)}",
-            f"The file is joined by `{key}`, so give it one row for each.",
-            where=f"{table.name}, {table.place(int(again[0]))}",
-        )
-    rows: Ints = first_row[wanted]
-    if (lacking := rows == len(held)).any():
-        raise YrepError(
-            f"no row has the {key} {shown(keys.values(), lacking)}",
-            f"The file is joined by `{key}`: add those rows, spelt as the records spell them.",
-            where=table.name,
-        )
-    return rows

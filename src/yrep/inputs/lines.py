@@ -1,75 +1,21 @@
 """The lines of a text table: which is the header, and which are records."""
 
-import csv
-import io
 import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
-from itertools import accumulate, islice
+from itertools import chain, count, islice
+
+import numpy as np
 
 from yrep.errors import YrepError, counted
-from yrep.inputs.cells import (
-    NUL,
-    is_number,
-    stripped,
-)
+from yrep.inputs.cells import NUL, is_number, stripped
 from yrep.inputs.footers import footer
+from yrep.inputs.pieces import Pieces, TextStore
+from yrep.inputs.splitting import SAVE, Block, Rows
 from yrep.language.spelling import normal, unguarded
 
-SAVE = "Save the table as CSV in UTF-8, with a header line and one line for each row."
-# Rows are read and checked in blocks. The first block must hold the header.
-_BLOCK_ROWS = 100
-
 _Row = tuple[int, list[str]]
-# The line on which each row starts, and the rows.
-_Block = tuple[Sequence[int], list[list[str]]]
-# A column as one string for each block, a tenth of the size of a list of cells.
-Pieces = list[str]
-
-
-def blocks_of_rows(text: str, separator: str, first_line: int, file: str) -> Iterator[_Block]:
-    # StringIO would hold four bytes for each character.
-    source = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    physical = cache(partial(text.split, "\n"))
-
-    def unclosed(line: int) -> YrepError:
-        if '"' not in text:
-            return YrepError("a cell is too long to be data", SAVE, where=f"{file}, line {line}")
-        remedy = 'Close the quote, or write a quote inside a cell twice, as in "5"" pipe".'
-        return YrepError("a quote is not closed in this row", remedy, where=f"{file}, line {line}")
-
-    while True:
-        line, rows = first_line + reader.line_num, list[list[str]]()
-        try:
-            rows += islice(reader, _BLOCK_ROWS)
-        except csv.Error:
-            raise unclosed(line + sum(map(_height, rows))) from None
-        if not rows:
-            return
-        starts: Sequence[int] = range(line, first_line + reader.line_num)
-        if len(starts) > len(rows):
-            starts = list(accumulate(map(_height, rows[:-1]), initial=line))
-            for start, row in zip(starts, rows, strict=True):
-                at, height = start - first_line, _height(row)
-                if height > 1 and _has_stray_quote(physical()[at : at + height], len(row), separator):
-                    raise unclosed(start)
-        yield starts, rows
-
-
-def _height(row: list[str]) -> int:
-    return 1 + "".join(row).count("\n")
-
-
-def _has_stray_quote(lines: list[str], width: int, separator: str) -> bool:
-    """A stray quote swallows the rows below it, so a row of several lines has to be well formed."""
-    try:
-        next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        return True
-    return width > 1 and all(line.count(separator) == width - 1 for line in lines)
 
 
 def header_of(top: list[_Row], comments: str, separator: str, file: str) -> _Row:
@@ -114,27 +60,30 @@ def has_row_names(top: list[_Row], width: int) -> bool:
     return distinct and all(len(row) > width for row in rows) and any(_span(row) > width for row in rows)
 
 
-def collect(blocks: Iterable[_Block], header: list[str], file: str) -> tuple[Sequence[int], list[Pieces]]:
-    """The line of each row, and the columns."""
-    width, lines = len(header), array("q")
-    columns: list[Pieces] = [[] for _ in header]
-    odd_starts = {"", header[0]}
-    for starts, rows in blocks:
-        if set(map(len, rows)) != {width} or not odd_starts.isdisjoint([row[0].strip() for row in rows]):
-            starts, rows = _records(zip(starts, rows, strict=True), header, file)
-        lines.extend(starts)
-        for pieces, cells in zip(columns, zip(*rows, strict=True), strict=False):
+def collect(top: list[_Row], below: Rows, header: list[str], file: str) -> tuple[Sequence[int], list[Pieces]]:
+    """The line of each row, and the columns. These have one string for each block, a tenth of a list of cells."""
+    width, lines, store = len(header), array("q"), TextStore()
+    columns, odd_starts = [Pieces(store) for _ in header], {"", header[0]}
+    first: Block = [line for line, _ in top], [row for _, row in top]
+    for (starts, rows), by_column in chain([(first, False)], below.rest(width, odd_starts)):
+        if by_column:
+            lines.frombytes(np.arange(starts[0], starts[-1] + 1, dtype=np.int64).tobytes())
+        else:
+            if set(map(len, rows)) != {width} or not odd_starts.isdisjoint([row[0].strip() for row in rows]):
+                starts, rows = _records(zip(starts, rows, strict=True), header, file)
+            lines.extend(starts)
+        for pieces, cells in zip(columns, rows if by_column else zip(*rows, strict=True), strict=False):
             pieces.append(NUL.join(cells))
     if not lines:
         raise YrepError("has a header but no data rows", "Export the table again.", where=file)
     last = [pieces[-1].rpartition(NUL)[2].strip() for pieces in columns]
-    if width > 1 and (found := footer(last, lambda at: list(stripped(columns[at]))[:-1])):
+    if width > 1 and (found := footer(last, lambda at: islice(stripped(columns[at]), len(lines) - 1))):
         remedy = "Delete it or, if it is data, give it another label."
         raise YrepError(f"the last row is {found}", remedy, where=f"{file}, line {lines[-1]}")
     return lines, columns
 
 
-def _records(rows: Iterable[_Row], header: list[str], file: str) -> _Block:
+def _records(rows: Iterable[_Row], header: list[str], file: str) -> Block:
     """The rows that are records, each as wide as the header."""
     width, least = len(header), _span(header)
     lines, records = [], []
@@ -168,10 +117,13 @@ def named_columns(header: list[str], columns: list[Pieces]) -> Iterator[tuple[st
     for index, (name, pieces) in enumerate(zip(header, columns, strict=True)):
         if name:
             yield unguarded(normal(name)), pieces
-        elif (joined := NUL.join(pieces)).replace(NUL, "").strip():
-            counters = (range(first, first + joined.count(NUL) + 1) for first in (1, 0))
-            if index or all(joined != NUL.join(map(str, counter)) for counter in counters):
-                yield f"column_{index + 1}" if index else "rownames", pieces
+        elif any(piece.replace(NUL, "").strip() for piece in pieces) and (index or not _counts_rows(pieces)):
+            yield f"column_{index + 1}" if index else "rownames", pieces
+
+
+def _counts_rows(pieces: Pieces) -> bool:
+    numbers = map(str, count(1 if pieces[0].startswith("1") else 0))
+    return all(piece == NUL.join(islice(numbers, piece.count(NUL) + 1)) for piece in pieces)
 
 
 def _span(row: list[str]) -> int:

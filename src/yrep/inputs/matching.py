@@ -1,10 +1,13 @@
 """Finding text among much text, by hashes: sorting a million long labels takes seconds, and copies of them."""
 
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from random import Random
 
 import numpy as np
 
-from yrep.language.arrays import Array, Ints
+from yrep.language import labels
+from yrep.language.arrays import Array, Ints, Mask
 
 _BYTES_AT_ONCE = 1 << 19
 
@@ -57,6 +60,31 @@ class TextIndex:
 def _runs(count: int, texts: Array) -> list[slice]:
     step = 1 + _BYTES_AT_ONCE // texts.itemsize
     return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def are_first(values: Array) -> Mask:
+    """Whether each is the first of those that equal it."""
+    texts = values if values.dtype.kind in "SU" else labels.as_text(values)
+    return np.asarray(TextIndex(texts).firsts == np.arange(len(values)))
+
+
+def among(wanted: Sequence[Array], held: Sequence[Array]) -> Mask:
+    """Whether each row of some columns is a row of the others."""
+    codes = labels.row_codes(
+        [shared_codes(theirs, [ours]) for ours, theirs in zip(wanted, held, strict=True)]
+    )
+    return np.isin(codes[len(held[0]) :], codes[: len(held[0])])
+
+
+def shared_codes(known: Array, stretches: Iterable[Array]) -> Ints:
+    """Of some labels, and then of others. Others that are not among the first may share a code."""
+    first = next(stretches := iter(stretches))
+    if known.dtype.kind != "U" or first.dtype.kind != "U" or first.ndim > 1:
+        rest = list(stretches)
+        pair = labels.comparable(known, np.concatenate([first, *rest]) if rest else first)
+        return labels.factorize(np.concatenate(labels.compact(*pair)))[1]
+    index = TextIndex(known)
+    return np.concatenate([index.firsts, *map(index.find, chain([first], stretches))]) + 1
 
 
 def text_codes(texts: Array) -> Ints:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,8 @@ from yrep.spec.encoding import decoded
 # The name under which a bare array of observed values is known.
 THE_OUTCOME = ""
 PARQUET_SIGNATURE = b"PAR1"
+# Text of more rows is worth reading twice, so as not to hold it.
+_LONG = 20_000
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{(?!\\rtf)")
 _JSON_LINES = re.compile(r"(?<=\})[ \n]*\n(?=\{)")
 _NOT_FINITE = re.compile("[-+]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
@@ -57,6 +59,11 @@ class Column:
         if self._values is None:
             self._values = self.read()
         return self._values
+
+    def stretches(self) -> Iterable[Array]:
+        """Its values in order, without keeping them if they are long text and their reader can do that."""
+        in_parts = None if self.is_read else getattr(self.read, "stretches", None)
+        return (in_parts and in_parts()) or [self.values]
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,9 @@ def _delimited(path: Path) -> Table:
     table = _rectangular(str(path), len(text.lines), readers, lines=text.lines)
     for name, column in table.columns.items():
         column.explain = partial(text.explain, name)
+        if len(text.lines) > _LONG:
+            # On the reader, so that whatever changes the column's values drops it.
+            vars(column.read)["stretches"] = partial(text.text_stretches, name)
     return table
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from yrep.language.arrays import Array
 from yrep.language.axes import Axes, Axis, describe
 
 Box = tuple[slice, ...]
+_LONG_LABELS = 1 << 18
+# Each group of a fit has its own copy of the records' labels. As one axis, they are held once and need no pairing.
+_long_axes: WeakValueDictionary[tuple[Any, ...], Axis] = WeakValueDictionary()
 
 
 class Store(Protocol):
@@ -163,6 +167,19 @@ class Variable:
         )
 
 
+def _labelled(coordinate: Variable, size: int) -> Axis:
+    raw = coordinate.store.read(whole(coordinate.store.shape))
+    if raw.nbytes < _LONG_LABELS or raw.dtype.kind not in "iufSU":
+        return Axis(coordinate.name, size, decode(raw, coordinate.attrs)[:size])
+    from hashlib import sha256
+
+    content = sha256(np.ascontiguousarray(raw).view(np.uint8).data).digest()
+    key = (coordinate.name, size, raw.dtype, repr(coordinate.attrs), content)
+    if (axis := _long_axes.get(key)) is None:
+        axis = _long_axes[key] = Axis(coordinate.name, size, decode(raw, coordinate.attrs)[:size])
+    return axis
+
+
 class Group(Mapping[str, Variable]):
     """The variables of one NetCDF group, which share their axes."""
 
@@ -187,9 +204,7 @@ class Group(Mapping[str, Variable]):
             coordinate = self._variables.get(dim) or self.inherited.get(dim)
             # An unlimited dimension can be longer than a variable along it.
             usable = coordinate and coordinate.dims == (dim,) and coordinate.store.shape[0] >= size
-            self._axes[dim, size] = Axis(
-                dim, size, coordinate.load()[:size] if coordinate and usable else None
-            )
+            self._axes[dim, size] = _labelled(coordinate, size) if coordinate and usable else Axis(dim, size)
         return self._axes[dim, size]
 
     def __getitem__(self, name: str) -> Variable:

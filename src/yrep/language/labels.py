@@ -28,7 +28,7 @@ def as_text(values: Array) -> Array:
         text = np.where(whole, values, 0).astype(np.int64).astype(str)
         text = text if whole.all() else np.where(whole, text, values.astype(str))
     else:
-        text = values.astype(str)
+        text = values.astype(str, copy=False)
     missing = is_missing(values)
     text = np.where(missing, MISSING_LABEL, text) if missing.any() else np.asarray(text)
     # NumPy leaves room for the longest number that the type could hold.

@@ -1,6 +1,10 @@
 """Bytes to text, for specs and tables."""
 
+import codecs
+import io
 import re
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 
 from yrep.errors import YrepError
@@ -15,6 +19,7 @@ _NOT_TEXT = {
     b"version https://git-lfs": "a Git LFS pointer",
 }
 _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
+_AT_ONCE = 1 << 17
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -22,7 +27,8 @@ def encoding_of(data: bytes) -> str | None:
     is_wide = b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))
     if not is_wide:
         with suppress(UnicodeError):
-            data.decode()
+            parts = (data[start : start + _AT_ONCE] for start in range(0, len(data), _AT_ONCE))
+            deque(codecs.iterdecode(parts, "utf-8"), maxlen=0)
             return "utf-8-sig"
     import chardet
 
@@ -36,16 +42,27 @@ def encoding_of(data: bytes) -> str | None:
 
 def decoded(data: bytes, what: str, remedy: str, where: str) -> str:
     """The text, with every line ended by one line feed, and without what copying and pasting adds."""
+    return "".join(decoded_stretches(data, what, remedy, where))
+
+
+def decoded_stretches(data: bytes, what: str, remedy: str, where: str) -> Iterator[str]:
+    """The same text, some whole lines at a time."""
     for signature, found in _NOT_TEXT.items():
         if data.startswith(signature):
             raise YrepError(f"this is {found}, not {what}", remedy, where=where)
     encoding = encoding_of(data)
+    file, is_text = io.TextIOWrapper(io.BytesIO(data), encoding or "ascii", newline="\n"), bool(encoding)
     try:
-        text = data.decode(encoding) if encoding else "\0"
+        while encoding and (text := file.read(_AT_ONCE) + file.readline()):
+            is_text &= "\0" not in text
+            yield _tidied(text)
     except UnicodeError:
         raise YrepError(f"is not valid {encoding} text throughout", remedy, where=where) from None
-    if "\0" in text:
+    if not is_text:
         raise YrepError(f"holds binary data, not {what}", remedy, where=where)
+
+
+def _tidied(text: str) -> str:
     if "\r" in text:
         # Python's csv module writes \r\r\n on Windows unless told otherwise.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -7,6 +7,7 @@ import numpy as np
 
 from yrep.checks.predictions import record_ids
 from yrep.errors import YrepError, listing
+from yrep.inputs.matching import are_first
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
@@ -72,8 +73,9 @@ class Likelihood:
             found = self.by_unit(record_ids(scope.columns, scope.spec), "the `id`")
         else:
             found = labels.joined([part.coordinate[self.units.positions(i)] for i, part in enumerate(parts)])
-        if not (twice := labels.repeated(found)).size:
+        if are_first(found).all():
             return found
+        twice = labels.repeated(found)
         if scope.spec.id:
             problem = (
                 f"more than one record of `{self.name}` has the {'/'.join(scope.spec.id)} {listing(twice)}"

@@ -12,6 +12,7 @@ from yrep.commands.leaving_out.importance import Importance
 from yrep.commands.leaving_out.likelihood import Likelihood
 from yrep.commands.leaving_out.units import Units
 from yrep.errors import YrepError, naming
+from yrep.inputs.matching import are_first
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.scoring.evaluation import Blocks, Evaluation, LogScores, evaluate
@@ -81,10 +82,11 @@ def evaluation_of(
     (likelihood,), (codes,) = units.likelihoods, units.codes
     terms = likelihood.unit_of[predictions.records]
     of_record, in_blocks = codes[terms], estimated.scope == "joint"
-    if not spec.id and labels.repeated(predictions.ids).size:
+    if not spec.id and not are_first(predictions.ids).all():
         # A coordinate that repeats does not tell the records apart.
         predictions = replace(predictions, ids=np.arange(len(terms)).astype(str))
-    own_labels = np.strings.add(prefix, units.labels if in_blocks else predictions.ids)
+    own_labels = units.labels if in_blocks else predictions.ids
+    own_labels = np.strings.add(prefix, own_labels) if prefix else own_labels
     unit_labels = own_labels[of_record] if in_blocks else own_labels
     blocks = None
     if in_blocks:
