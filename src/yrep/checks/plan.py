@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from yrep.checks.several import OutcomesBinder
 from yrep.checks.user_code import bind_function
 from yrep.errors import YrepError, located
 from yrep.inputs.names import OutcomeScope
@@ -72,14 +73,15 @@ class Plan:
         self.n_rows = 0
         for scope in scopes:
             scope.check()
-            binder = Binder(scope)
+            binder = OutcomesBinder(scope, scopes)
             for statistic in spec.statistics:
                 named = _outcomes_named(statistic, list(scope.outcomes))
                 if named and named[0] != scope.outcome.name:
                     continue
                 with located(statistic.where):
                     term = _bind(statistic, binder, scope)
-                    reference.check_groups(scope, binder.reducer.groupings)
+                    for grouped, groupings in binder.groupings.items():
+                        reference.check_groups(grouped, groupings)
                     kept = reference.kept(term)
                 rows = slice(self.n_rows, self.n_rows + axis_tools.size(term.axes))
                 self.n_rows = rows.stop

@@ -66,7 +66,7 @@ class Reducer:
             [np.ones(axis.size, bool), present, *(t.valid[0] for t in flat if t.valid is not None)]
         )
         assert valid is not None
-        layout = (axis, groups, where, valid.tobytes(), reduction.ordered)
+        layout = (axis, groups, where, self.scope.selected, valid.tobytes(), reduction.ordered)
         if layout not in self._segments:
             build = partial(
                 Segments,
@@ -90,11 +90,6 @@ class Reducer:
         if isinstance(axis, Groups) and not valid.all():
             result = result.noting(f"leaves out {counted(int((~valid).sum()), 'group')} with no value")
         return _sized(result, segments, least, reduction.signature.name)
-
-    @property
-    def groupings(self) -> list[Groups]:
-        """Every by= so far."""
-        return [groups for groups, _ in self._groups.values()]
 
     def _sample(self, given: Term, flat: Term, segments: Term) -> Term:
         key = (given, flat.kind, segments)

@@ -58,7 +58,7 @@ class Setting:
         # A term with the saved effects and the data's censoring; `on_data` also puts in the outcomes.
         self.kept = Substitution(self._kept)
         self.on_data = Substitution(lambda source: self._kept(source) or self._observed(source))
-        self._cleared: set[Groups] = set()
+        self._cleared: set[tuple[str, Groups]] = set()
 
     def under(self, spec: Spec) -> "Setting":
         return Setting(spec, self.given, self.model.saved, self.model.shapes, self.model.prior)
@@ -133,8 +133,8 @@ class Setting:
         """Limits drawn from one pool would blame the model for groups that were followed for less long."""
         name = scope.outcome.name
         fixed = [each for each in groupings if each.members is scope.records and each.codes is not None]
-        fixed = [each for each in fixed if each not in self._cleared]
-        self._cleared.update(fixed)
+        fixed = [each for each in fixed if (name, each) not in self._cleared]
+        self._cleared.update((name, each) for each in fixed)
         for i, step in enumerate(self.steps[name]):
             for groups in fixed if step.kind == "event" else ():
                 assert groups.codes is not None
