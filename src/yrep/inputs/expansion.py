@@ -25,7 +25,8 @@ class ExpandedColumns(Columns):
         self._population = population if isinstance(population, Table) else None
         self.n_population = population if isinstance(population, int) else population.n_rows
         axis = Axis("expanded_record", len(rows) + self.n_population)
-        records = replace(Records.of((axis,)), n_population=self.n_population)
+        origin = None if self.n_population else (base.records, rows)
+        records = replace(Records.of((axis,)), n_population=self.n_population, origin=origin)
         super().__init__(base.fit, (), records, base.outcomes)
         # The new axis is no column, and the headers are those of the data.
         self._found, self._headers = {}, base._headers

@@ -91,7 +91,8 @@ def where_populated(term: Term, groups: Groups) -> Term:
 
 def on_axis(term: Term, axis: Axis) -> Term | None:
     """The term over one axis, if it has exactly one value for each element."""
-    return onto(term, (axis,)) if term.axes and axis_tools.size(term.axes) == axis.size else None
+    sizes = (axis.size, axis.n_rows) if isinstance(axis, Records) else (axis.size,)
+    return onto(term, (axis,)) if term.axes and axis_tools.size(term.axes) in sizes else None
 
 
 def flattened(terms: Sequence[Term], records: Records) -> tuple[Axis, Axes, list[Term]]:
@@ -99,10 +100,11 @@ def flattened(terms: Sequence[Term], records: Records) -> tuple[Axis, Axes, list
     axes, aligned = align(terms, records)
     axis: Axis = axes[0] if len(axes) == 1 else Records.of(axis_tools.unflattened(axes))
     index = np.arange(axis.size)
-    if axes and axis is not records and axis.size == records.size and not isinstance(axis, Groups):
+    fits = axis.size in (records.size, records.n_rows)
+    if axes and axis is not records and fits and not isinstance(axis, Groups):
         located = axis_tools.locate(axes, (records,))
         if located is not None:
-            axis, index = records, np.broadcast_to(located, index.shape)
+            axis, index = records, np.broadcast_to(located, records.size)
     flat = [
         term if term.axes == (axis,) else gather(term, index if term.axes else 0 * index, (axis,))
         for term in aligned

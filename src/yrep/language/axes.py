@@ -52,10 +52,17 @@ class Records(Axis):
     parts: tuple[Axis, ...] = ()
     # So many of the last are the population before selection, which only replicates have.
     n_population: int = 0
+    # Where these repeat the rows of the data, or leave some out: those rows, and the row of each record.
+    origin: "tuple[Records, Ints] | None" = None
 
     @classmethod
     def of(cls, parts: tuple[Axis, ...]) -> "Records":
         return cls("records", size(parts), parts=parts)
+
+    @property
+    def n_rows(self) -> int:
+        """How many values the fit saves for a variable of the records."""
+        return self.origin[0].size if self.origin else self.size
 
     def positions(self, part: int) -> Ints:
         """Where each record lies along one of the outcome's dimensions."""
@@ -198,6 +205,8 @@ def locate(source: Axes, target: Axes, *, guess: bool = False) -> Ints | None:
     def along(dimension: int, positions: Ints) -> Ints:
         return positions.reshape([-1 if i == dimension else 1 for i in range(len(target))])
 
+    if (by_row := _locate_by_row(source, target, guess)) is not None:
+        return by_row
     handles: list[tuple[Axis, Ints]] = []
     for dimension, axis in enumerate(target):
         if isinstance(axis, Records):
@@ -227,6 +236,18 @@ def locate(source: Axes, target: Axes, *, guess: bool = False) -> Ints | None:
     for i, positions in found.items():
         flat = flat + positions * size(parts[i + 1 :])
     return flat
+
+
+def _locate_by_row(source: Axes, target: Axes, guess: bool) -> Ints | None:
+    """What was saved for the rows of the data serves each record that a row stands for."""
+    records = target[0] if target else None
+    if not (isinstance(records, Records) and records.origin):
+        return None
+    if any(isinstance(axis, Groups) or axis in records.parts for axis in unflattened(source)):
+        return None
+    base, rows = records.origin
+    index = locate(source, (base, *target[1:]), guess=guess)
+    return index if index is None or len(index) == 1 else index[rows]
 
 
 def _group_of(axis: Axis, groups: Groups) -> Ints | None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from yrep.errors import YrepError
-from yrep.language.alignment import onto
+from yrep.language.alignment import on_axis, onto
 from yrep.language.arrays import Array, Floats
 from yrep.language.counts import observed_counts, record_of_each
 from yrep.language.elementwise import with_rank
@@ -86,6 +86,7 @@ def _intervals(edges: Floats, dates: bool) -> list[str]:
 def _cut(
     rule: EdgeRule, scope: Scope, x: Term, bins: Term, trained: Callable[[], Trained] | None = None
 ) -> Term:
+    x = (scope.records.origin and on_axis(x, scope.records)) or x
     dates, values = x.kind == "date", numeric(x)
     binned = partial(computed, axes=x.axes, valid=x.valid, smooth=False)
     if bins.axes and rule is _equal_widths:

@@ -1,11 +1,13 @@
 """Work across records where a row need not be one record of each data set: under `weights` and `select`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from yrep.errors import YrepError
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Floats, Ints
-from yrep.language.axes import Axes, Groups
+from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.scope import Scope
 
 
@@ -38,6 +40,17 @@ def check_one_set(scope: Scope, axes: Axes, what: str) -> None:
 def check_all_there(scope: Scope, axes: Axes, what: str, remedy: str) -> None:
     if scope.selected is not None and record_of_each(scope, axes) is not None:
         raise YrepError(f"{what} would reach records that `select` drops", remedy)
+
+
+def check_positions(axes: Axes, used: Sequence[Axis], what: str) -> None:
+    """Once rows are repeated, a position among the records is not that of a row."""
+    for records in (axis for axis in axes if isinstance(axis, Records)):
+        if records.origin and any(axis in records.parts for axis in used):
+            raise YrepError(
+                f"{what} runs along the records, which have no positions once a model repeats them by `weights`",
+                "Choose records with where=. Write a fixed vector out, as [a, b, c], or give the values of "
+                "groups in a table of their own under `data:`.",
+            )
 
 
 def check_one_each(scope: Scope, axes: Axes, what: str, remedy: str) -> None:

@@ -13,7 +13,7 @@ from yrep.language.alignment import align
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.axes import Axis, Groups
 from yrep.language.conditions import is_binary
-from yrep.language.counts import check_all_there
+from yrep.language.counts import check_all_there, check_positions
 from yrep.language.elementwise import apply
 from yrep.language.scope import IndexBase, Scope
 from yrep.language.terms import Term, all_valid, computed, fixed_integer, gather, numeric
@@ -39,6 +39,7 @@ def subscript(scope: Scope, base: Term, indices: Sequence[Term | None]) -> Term:
             "an index looks values up, and does not take a subset",
             "Choose the records with where=, as in mean(y, where=x > 0).",
         )
+    check_positions(base.axes, [axes[i] for i in given], "this index")
     if not base.constant:
         check_all_there(scope, tuple(axes[i] for i in given), "this index", "Choose records with where=.")
     positions = [positions_along(index, axes[i], scope.index_base) for i, index in enumerate(padded) if index]

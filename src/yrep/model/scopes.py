@@ -4,16 +4,15 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-import numpy as np
-
 from yrep.errors import YrepError
 from yrep.inputs.expansion import ExpandedColumns
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
+from yrep.language.alignment import on_axis
 from yrep.language.axes import Axes, Axis, Groups
-from yrep.language.terms import Term, gather
+from yrep.language.terms import Term
 from yrep.model import levels
 from yrep.spec.spec import Spec
 
@@ -77,17 +76,16 @@ class ModelScope(OutcomeScope):
 
     def saved(self, name: str) -> Term:
         term = super().parameter(name)
-        if not isinstance(self.columns, ExpandedColumns) or not term.axes:
-            return term
-        base = self.columns.base.records
-        rows = axis_tools.locate(term.axes, (base,)) if axis_tools.size(term.axes) == base.size else None
-        if rows is None:
-            return term
-        if self.columns.n_population:
+        columns = self.columns
+        if (
+            isinstance(columns, ExpandedColumns)
+            and columns.n_population
+            and on_axis(term, columns.base.records)
+        ):
             raise YrepError(
                 f"`{name}` is saved only for the selected records", "Give it a line in the model."
             )
-        return gather(term, np.broadcast_to(rows, base.size)[self.columns.rows], (self.records,))
+        return term
 
     def unknown(self, name: str, namespace: str, defined: Iterable[str] = ()) -> YrepError:
         if name in self.spec.parameters and self.model.prior and namespace != "data":

@@ -8,14 +8,15 @@ from functools import partial
 import numpy as np
 
 from yrep.errors import YrepError, listing, located
-from yrep.inputs.expansion import MAX_RECORDS
+from yrep.inputs.expansion import MAX_RECORDS, ExpandedColumns
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
-from yrep.language.alignment import align, at_group_level, onto
+from yrep.language.alignment import align, at_group_level, on_axis, onto
 from yrep.language.arithmetic import CONSTANTS
 from yrep.language.axes import Axes, Axis, Groups, Records
 from yrep.language.binder import Binder
+from yrep.language.counts import check_positions
 from yrep.language.syntax import Index, Name
 from yrep.language.terms import Input, Term, gather, supplied
 from yrep.model import levels
@@ -122,6 +123,7 @@ class Model:
             term = scope.saved(name)
             term = levels.on_levels(term, self.levels_of(line), scope) if line.groups else term
             target = self.fresh[name].axes if name in self.fresh else term.axes
+            term = (target == (scope.records,) and on_axis(term, scope.records)) or term
             if (laid := levels.paired(term, target)) is None or axis_tools.size(term.axes) != axis_tools.size(
                 target
             ):
@@ -197,7 +199,7 @@ class Model:
         if not own:
             # An effect without brackets is looked up for each record, if that is how the fit saved it.
             records, saved = self.home(line.name).records, self.saved.get(line.name)
-            by_record = saved and saved.width == records.size != axis_tools.size(term.axes)
+            by_record = saved and saved.width == records.n_rows != axis_tools.size(term.axes)
             return (onto(term, (records,)) if by_record else None) or term
         with self.locating(line):
             if isinstance(own[0], Groups):
@@ -246,16 +248,22 @@ class Model:
             )
         split = len(parts) - law.event_ndim
         outcome = self.scopes[name].outcome if name in self.scopes else None
+        for argument in law.all_arguments():
+            check_positions(argument.term.axes, argument.core, f"the vector `{argument.name}`")
+        if outcome and law.event_ndim:
+            _check_components(law, self.scopes[name], parts[:split])
         return law.over(parts[:split], parts[split:], partial(coded, law, outcome, self.spec))
 
     def _axes(self, line: Line, law: Law, scope: ModelScope) -> Axes:
         if line.name in self.scopes:
             return (scope.records,)
         own = self.levels_of(line)
+        batches = [argument.batch for argument in law.all_arguments()]
         if line.name in self.saved:
             saved = scope.saved(line.name)
+            if scope.records.origin and not own and (scope.records,) in batches:
+                saved = on_axis(saved, scope.records) or saved
             return (levels.on_levels(saved, own, scope) if own else saved).axes
-        batches = [argument.batch for argument in law.all_arguments()]
         event = law.event_axes(line.name)
         if line.name in self.shapes and not any(batches):
             return (*own, *self.shapes[line.name].axes[len(own) :])
@@ -277,3 +285,20 @@ class Model:
         valid = distribution.valid if distribution.axes == axes else None
         guard = Guard(line, distribution.axes, not self.prior, None if valid is None else valid.ravel())
         return replace(draw(distribution, guard, axes), valid=valid)
+
+
+def _check_components(law: Law, scope: ModelScope, batch: Axes) -> None:
+    """The components of an outcome that is a vector lie along its last dimension."""
+    name = scope.outcome.name
+    if isinstance(scope.columns, ExpandedColumns):
+        raise YrepError(
+            f"{law.name} gives vectors, which `weights` and `population` cannot repeat",
+            "Give each vector a row of its own, or use stored replicates.",
+        )
+    named = {axis.name for axis in batch if not axis.automatic} - {scope.records.parts[-1].name}
+    if misplaced := named & {axis.name for argument in law.all_arguments() for axis in argument.core}:
+        raise YrepError(
+            f"the components of {law.name} run along {min(misplaced)}, which is not the last dimension of "
+            f"`{name}`, of shape {axis_tools.describe((scope.records,))}",
+            f"Save `{name}` with that dimension last.",
+        )
