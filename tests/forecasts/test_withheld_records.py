@@ -189,6 +189,17 @@ def test_stored_predictors_catch_rows_in_another_order():
         forecast(fit, {"y": TEST["y"], "x": TEST["x"]})
 
 
+@pytest.mark.parametrize("bare", ["y", "ll"])
+def test_a_variable_without_labels_has_the_order_of_the_one_beside_it(bare):
+    arrays = {"y": DRAWN[None], "ll": np.random.default_rng(1).normal([-1, -2, -3], 0.5, (1, 50, 3))}
+    dims = {name: ("chain", "draw", f"{name}_dim_0" if name == bare else "obs") for name in arrays}
+    predictions = xr.Dataset({name: (dims[name], arrays[name]) for name in arrays}, {"obs": [20, 21, 22]})
+    heldout = {"unit": "observation", "log_likelihood": "ll"}
+    result = forecast(stored(DRAWN) | {"predictions": predictions}, TEST, heldout=heldout)
+    close(column(result, "log"), log_mean(arrays["ll"][0])[[2, 0, 1]])
+    close(column(result, "mean"), DRAWN.mean(axis=0)[[2, 0, 1]])
+
+
 def test_a_stored_density_gives_pointwise_and_joint_scores():
     logs = RNG.normal(-2, 0.5, (50, 3))
     heldout = {"unit": "observation", "log_likelihood": "ll", "joint": "g"}

@@ -77,7 +77,24 @@ def find_forecast(withheld: Withheld, name: str) -> Variable:
 
 
 def positions_in(variable: Variable, withheld: Withheld) -> tuple[Ints, bool]:
-    """Where each withheld record lies in a draw of the variable, and whether labels showed that."""
+    """Where each withheld record lies in a draw of the variable, and whether labels showed that.
+
+    One without labels was saved in the order of the forecast or density beside it, whatever that of the rows.
+    """
+    positions, by_label = _own_positions(variable, withheld)
+    if by_label or not all(axis.numbered for axis in variable.axes):
+        return positions, by_label
+    predictions = withheld.training.fit.draws("predictions")
+    beside = [named_variable(withheld, key) for key in ("forecast", "log_likelihood")]
+    beside += [predictions.get(name + suffix) for name in withheld.training.names for suffix in _SUFFIXES]
+    for other in filter(None, beside):
+        is_alike = axis_tools.shape(other.axes) == axis_tools.shape(variable.axes)
+        if is_alike and other.path != variable.path and (found := _own_positions(other, withheld))[1]:
+            return found
+    return positions, False
+
+
+def _own_positions(variable: Variable, withheld: Withheld) -> tuple[Ints, bool]:
     training, n = withheld.training, len(withheld.ids)
     spec, records = training.spec, Records.of(variable.axes)
     stored = {
