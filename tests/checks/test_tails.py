@@ -114,6 +114,24 @@ def test_float32_on_a_grid_ties_without_a_rounding_step(statistic, parts, whole_
     )
 
 
+@pytest.mark.parametrize(
+    ("statistic", "exact"),
+    [
+        ("sum", lambda v: v.sum(axis=1)),
+        ("max", lambda v: v.max(axis=1)),
+        ("count(y == 0.3)", lambda v: (v == 3).sum(axis=1)),
+        ("count(0.7 <= lag(y))", lambda v: (v[:, :-1] >= 7).sum(axis=1)),
+        ("sum(cut(y, [0.1, 0.3]))", lambda v: np.digitize(v, [1, 3], right=True).sum(axis=1)),
+        ("count(y == max(y))", lambda v: (v.max(axis=1) == v.T).sum(axis=0)),
+    ],
+)
+def test_float32_data_tie_with_replicates_in_float64(statistic, exact, rng):
+    tenths = np.vstack([[3, 7, 1, 3, 4], rng.integers(1, 9, (400, 5))])
+    found, values = row(fit_of(np.float32(tenths[0] / 10), tenths[1:] / 10), statistic), exact(tenths)
+    assert found["p_value"] == np.mean(values[1:] >= values[0])
+    assert found["p_lower"] == np.mean(values[1:] <= values[0])
+
+
 def test_continuous_float32_replicates_of_decimal_data_get_no_ties(rng):
     y, y_rep = np.float32([1000.1, 1000.3]), np.float32(rng.normal(1000.2, 0.1, (2000, 2)))
     sums = y_rep.sum(axis=1, dtype=float)

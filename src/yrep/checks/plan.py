@@ -19,6 +19,7 @@ from yrep.language.axes import Records
 from yrep.language.binder import Binder
 from yrep.language.rounding import TIE, on_single_grid, rounding_error
 from yrep.language.terms import Input, Substitution, Term, in_order, numeric
+from yrep.model.rounding import as_single
 from yrep.references.reference import Reference
 from yrep.references.supply import Supply
 from yrep.spec.recording import ROUNDINGS
@@ -148,17 +149,18 @@ class Plan:
 def _is_single_decimal(scope: OutcomeScope, reference: Reference) -> bool:
     """Whether both sides lie on a grid in float32, where 0.1 + 0.2 is far from 0.3."""
     outcome = scope.outcome
-    if not outcome.single or outcome.observed is None:
+    if not (outcome.single or outcome.coarser) or outcome.observed is None:
         return False
-    stored, replicates = Input("stored", outcome.name), np.empty(0)
-    if not any(step.kind in ROUNDINGS for step in scope.spec.steps(outcome.name)):
-        if stored not in reference.replicated(scope.leaf(outcome)).inputs:
-            return False
-        # Continuous replicates of decimal data have no ties to lose, and must not be given any.
-        reference.supply.prepare([stored])
-        first = reference.supply.block(0, 1 + _PROBED_VALUES // outcome.records.size, [stored])[stored]
-        replicates = first[:, :_PROBED_VALUES]
-    return on_single_grid(outcome.observed, replicates)
+    if any(step.kind in ROUNDINGS for step in scope.spec.steps(outcome.name)):
+        # The step has put coarser data back on its grid.
+        return outcome.single and on_single_grid(outcome.observed, np.empty(0))
+    stored = Input("stored", outcome.name)
+    if stored not in reference.replicated(scope.leaf(outcome)).inputs:
+        return False
+    # Continuous replicates of decimal data have no ties to lose, and must not be given any.
+    reference.supply.prepare([stored])
+    first = reference.supply.block(0, 1 + _PROBED_VALUES // outcome.records.size, [stored])[stored]
+    return on_single_grid(outcome.observed, as_single(first[:, :_PROBED_VALUES]))
 
 
 def _differs_by_side(term: Term) -> bool:

@@ -1,4 +1,4 @@
-"""Statistics of several outcomes, each of which has its own missing, selected and censored records."""
+"""Binds statistics so that each outcome keeps its own precision, and missing, selected and censored records."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -11,8 +11,11 @@ from yrep.language.binder import Binder
 from yrep.language.conditions import both
 from yrep.language.reductions import REDUCTIONS
 from yrep.language.syntax import Call, Index, Name, Node
-from yrep.language.terms import Term
+from yrep.language.terms import Input, Term, computed
+from yrep.model.rounding import as_single
 from yrep.spec.statistics import EACH_OUTCOME
+
+_COMPARING = ("<", "<=", ">", ">=", "==", "!=", "cut")
 
 
 class OutcomesBinder(Binder):
@@ -50,6 +53,20 @@ class OutcomesBinder(Binder):
         finally:
             self.scope, self._enclosing = outer
             self.reducer.scope = self.scope
+
+    def _apply(self, name: str, /, **terms: Term) -> Term:
+        if name in _COMPARING and any(term.constant for term in terms.values()):
+            terms = {key: self._as_the_data(term) for key, term in terms.items()}
+        return super()._apply(name, **terms)
+
+    def _as_the_data(self, term: Term) -> Term:
+        """An outcome at the precision of its data, or y == 0.3 would miss their float32 0.3."""
+        source = term.arguments[0] if term.arguments and (term.lookup or term.shift) else term
+        coarser = [{Input("outcome", name)} for name, each in self._scopes.items() if each.outcome.coarser]
+        if source.function or source.inputs not in coarser:
+            return term
+        rounded = partial(computed, as_single, [term], term.axes, valid=term.valid, single=True)
+        return self._once(("single", term), rounded)
 
     def _outcome(self, node: Name) -> OutcomeScope | None:
         if node.namespace == EACH_OUTCOME or (node.name == "y" and not node.namespace):

@@ -38,6 +38,8 @@ class Outcome:
     remarks: tuple[str, ...] = ()
     # For withheld records, the outcomes in training, which show how categories are coded.
     trained: Floats | None = None
+    # Whether the data hold fractions in float32, and the replicates have more digits.
+    coarser: bool = False
 
     @property
     def records(self) -> Records:
@@ -117,7 +119,7 @@ def outcome_of(found: Found, columns: Columns, spec: Spec) -> Outcome:
         guessed = replicates.name if unsure else ""
         whole_numbers = replicates.store.dtype.kind in "biu"
 
-    observed, levels = None, None
+    observed, levels, coarser = None, None, False
     stored = Column.of(found.observed, "the fit") if found.observed else None
     if column := columns.get(THE_OUTCOME) or stored or columns.get_loosely(found.name):
         what = f"{column.name}{axis_tools.describe(column.axes)} of {column.source}"
@@ -129,6 +131,8 @@ def outcome_of(found: Found, columns: Columns, spec: Spec) -> Outcome:
             levels, codes = _categories(values, column, spec)
         whole_numbers &= values.dtype.kind in "biu"
         observed = _observed(codes, column, replicates)
+        is_double = not replicates or replicates.store.dtype.itemsize == 8
+        coarser = is_double and values.dtype.str[1:] == "f4" and bool((np.floor(observed) < observed).any())
         if stored and (differing := disagreements(stored.values.ravel(), values)).size:
             raise YrepError(
                 f"the data differ from the fit's `{found.name}` at the positions {listing(differing)}",
@@ -136,7 +140,16 @@ def outcome_of(found: Found, columns: Columns, spec: Spec) -> Outcome:
             )
     remarks = (found.note,) if found.note else ()
     return Outcome(
-        found.name, columns, observed, replicates, positions, guessed, whole_numbers, levels, remarks
+        found.name,
+        columns,
+        observed,
+        replicates,
+        positions,
+        guessed,
+        whole_numbers,
+        levels,
+        remarks,
+        coarser=coarser,
     )
 
 
