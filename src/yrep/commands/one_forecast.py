@@ -16,6 +16,7 @@ from yrep.forecasts.simulated import ModelForecast
 from yrep.forecasts.stored import StoredForecast
 from yrep.forecasts.task import Task
 from yrep.inputs.names import OutcomeScope
+from yrep.references.verification.suitability import refuse_other_codes, unsuited_records
 from yrep.results.result import FitResult
 from yrep.scoring.evaluation import Evaluation, evaluate, scoring_account
 from yrep.scoring.scores import asked_scores
@@ -23,6 +24,7 @@ from yrep.spec.spec import Spec
 
 # Limits are drawn from the withheld records' own, which for a few records would give their outcomes away.
 _LEAST_CENSORED_SET = 30
+_SCORED_APART = "each outcome is scored alone, so their sum says nothing of dependence between them"
 
 
 def forecast_of(
@@ -33,6 +35,7 @@ def forecast_of(
     with np.errstate(all="ignore"):
         forecast = _forecast(task)
         result, outcomes = _replicated(task, forecast, name, settings)
+        apart = [_SCORED_APART] * (len(outcomes) > 1)
         blocks = task.blocks and replace(task.blocks, columns={**task.blocks.columns, **of_fold})
         evaluations, censored = [], {}
         for predictions in outcomes:
@@ -55,7 +58,7 @@ def forecast_of(
                 fold=fold,
             )
             for (_, score, scope), cautions in each.notes.items():
-                cautions += [*(notes.get(scope, ()) if score == "log" else ()), *result.notes]
+                cautions += [*([*notes.get(scope, ()), *apart] if score == "log" else ()), *result.notes]
             evaluations.append(each)
     scored = scoring_account("heldout", str(spec.heldout.unit), spec, evaluations, censored=censored)
     return replace(result, account={**result.account, **task.account(), "scoring": scored}), evaluations
@@ -82,6 +85,8 @@ def _replicated(
     convergence = diagnose(training.fit, sampled, CONVERGENCE_VALUES)
     notes = [f"not in the test file, and so not scored: {listing(training.skipped)}"] * bool(training.skipped)
     notes += task.notes
+    if isinstance(forecast, ModelForecast):
+        notes += _unsuited(forecast)
     if forecast is None:
         outcomes = [withheld.outcome(each) for each in training.names]
         sizes = {each.name: each.records.size for each in outcomes}
@@ -100,6 +105,16 @@ def _replicated(
         plan, spec, settings, check="heldout", fit=name, notes=notes, convergence=convergence, taps=taps
     )
     return result, [predictions for predictions, _ in made]
+
+
+def _unsuited(forecast: ModelForecast) -> list[str]:
+    """The training records count too: of an outcome coded 1 and 2, the withheld ones may all be 1."""
+    training = forecast.withheld.training
+    notes = [note for name in forecast.modelled for note in unsuited_records(forecast.setting, name)]
+    for outcome in training.outcomes if not training.spec.recording else ():
+        if outcome.name in forecast.modelled and outcome.observed is not None:
+            refuse_other_codes(forecast.setting, outcome.name, outcome.observed)
+    return notes
 
 
 def _with_scores(spec: Spec, predictions: Predictions) -> Spec:

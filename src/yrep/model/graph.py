@@ -69,9 +69,9 @@ class Graph:
                 ) from None
 
     def saved_axes(self, group: str, saved: Mapping[str, Variable]) -> list[Axes]:
-        """For each saved effect of a group, the axes that could be the group's."""
+        """For each saved effect of a group, the axes that could be the group's: by their place, or by name."""
         return [
-            saved[line.name].axes[at:]
+            tuple(axis for i, axis in enumerate(saved[line.name].axes) if i >= at or axis.name == group)
             for line in self.lines.values()
             for at, each in enumerate(line.groups)
             if each.name == group and line.name in saved and line.name not in self.outcomes

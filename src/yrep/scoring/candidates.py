@@ -124,6 +124,16 @@ def check_brier_scores(named: Sequence[tuple[Candidate, str]]) -> None:
             raise differing("the Brier scores are of different kinds", first, other, (ours, theirs), remedy)
 
 
+def check_ranked_scores(named: Sequence[tuple[Candidate, str]]) -> None:
+    """Categories coded 0, 50 and 100 have two steps between them, and whole numbers a hundred."""
+    sums = ("over all whole numbers", "over the categories")
+    forms = [(each, sums[name in each.scoring.get("by_rank", ())]) for each, name in named]
+    for (first, ours), (other, theirs) in pairwise(forms):
+        if ours != theirs:
+            problem = "the ranked probability scores are of different kinds"
+            raise differing(problem, first, other, (ours, theirs), "Code the categories 1, 2, 3 and so on.")
+
+
 def check_log_scores(named: Sequence[tuple[Candidate, str]], observed: Floats) -> list[str]:
     """A density has a unit and a probability has none, so their difference means nothing.
 

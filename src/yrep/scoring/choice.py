@@ -1,10 +1,13 @@
 """Which scores an outcome gets, and why it cannot get the others."""
 
+from functools import partial
+
 import numpy as np
 
 from yrep.checks.predictions import Categories, Predictions
 from yrep.errors import YrepError, located
 from yrep.language.arrays import Floats
+from yrep.language.terms import in_order
 from yrep.scoring.scale import Scale
 from yrep.scoring.scores import SCORES, Kind, Score, asked_scores, default_score, suiting
 from yrep.spec.spec import Spec
@@ -40,6 +43,22 @@ def kind_of(predictions: Predictions, observed: Floats, scale: Scale | None) -> 
     if categories == "listed":
         return "listed categories" if is_whole else "unordered labels"
     return "whole numbers" if is_whole else "continuous values"
+
+
+def uneven_codes(predictions: Predictions) -> Floats | None:
+    """The numbers that stand for the model's categories, if they are not 1 apart, as 0, 50 and 100 are not."""
+    scope = predictions.scope
+    if predictions.categories not in ("ordered", "listed") or scope.outcome.levels or scope.spec.scale:
+        return None
+    from yrep.families.combinators import Coded
+    from yrep.model.scopes import ModelScope
+
+    assert isinstance(scope, ModelScope)
+    for term in in_order([scope.model.law(predictions.variable)[1]]):
+        if isinstance(term.function, partial) and term.function.func is Coded:
+            codes = np.asarray(term.function.keywords["values"], float)
+            return codes if (np.diff(codes) != 1).any() else None
+    return None
 
 
 def chosen_scores(

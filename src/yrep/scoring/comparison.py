@@ -14,6 +14,7 @@ from yrep.scoring.candidates import (
     Candidate,
     check_brier_scores,
     check_log_scores,
+    check_ranked_scores,
     check_recording,
     differing,
     require_same,
@@ -202,6 +203,8 @@ class Comparison:
             ]
             if score == "brier":
                 check_brier_scores(named)
+            elif score == "ranked_probability":
+                check_ranked_scores(named)
             elif score == "log":
                 observed = self._aligned("observed")[:, self._first.section(variable, "pointwise")]
                 notes += check_log_scores(named, observed)

@@ -58,6 +58,8 @@ class Evaluation:
     shared: bool = False
     # For `scoring_account`: which form the Brier score has, if there is one.
     brier: str | None = None
+    # Likewise whether a ranked probability score is over categories whose codes are not 1 apart.
+    by_rank: bool = False
 
 
 def evaluate(
@@ -113,7 +115,8 @@ def evaluate(
     shared, brier = predictions.scope.weights is not None, None
     if "brier" in of_records:
         brier = "of two categories" if scorer.kind == "two categories" else "a sum over the categories"
-    return Evaluation(variable, parts, mcse, notes, convention, shared, brier)
+    by_rank = "ranked_probability" in of_records and scorer.codes is not None
+    return Evaluation(variable, parts, mcse, notes, convention, shared, brier, by_rank)
 
 
 def scoring_account(
@@ -133,6 +136,7 @@ def scoring_account(
         "recording": steps if isinstance(steps, list) else [steps],
         "log": {each.variable: each.log for each in evaluations if each.log},
         "brier": {each.variable: each.brier for each in evaluations if each.brier},
+        "by_rank": [each.variable for each in evaluations if each.by_rank],
     }
     return account | known
 

@@ -15,7 +15,7 @@ from yrep.engine.threads import map_blocks
 from yrep.errors import YrepError
 from yrep.inputs.by_record import ByRecord, RandomAccess, map_records, span
 from yrep.language.arrays import Array, Floats, Ints, Mask
-from yrep.scoring.choice import kind_of
+from yrep.scoring.choice import kind_of, uneven_codes
 from yrep.scoring.joint import piece_height
 from yrep.scoring.scale import Scale
 from yrep.scoring.scores import Score
@@ -63,6 +63,7 @@ class Scorer:
         # Weighted draws stand for another fit for each unit.
         self._shared = SharedUncertainty(units, self._present, n_draws) if n_draws and not weighting else None
         self.kind = kind_of(predictions, self._observed, self._scale)
+        self.codes = uneven_codes(predictions)
         self.mcse: dict[Key, float | None] = {}
 
     def columns(self) -> dict[str, Any]:
@@ -148,6 +149,10 @@ class Scorer:
 
     def _score(self, score: Score, ensemble: Ensemble, observed: Floats) -> Floats:
         assert score.of_records
+        if score.name == "ranked_probability" and (codes := self.codes) is not None:
+            ranks = np.arange(len(codes))
+            ensemble = Ensemble(np.interp(ensemble.draws, codes, ranks), ensemble.weights, ensemble.exact)
+            observed = np.interp(observed, codes, ranks)
         values = score.of_records(ensemble, observed, self._spec.heldout.level)
         return values / 2 if score.name == "brier" and self.kind == "two categories" else values
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from yrep.errors import YrepError, counted, listing
 from yrep.language import labels
+from yrep.language.arrays import Floats
 from yrep.language.syntax import Index, Literal, Name
 from yrep.language.terms import Term, constant
 from yrep.model.setting import Setting
@@ -34,13 +35,21 @@ def unsuited_records(
     distribution = model.laid_out(name, known).value
     low, high = distribution.support()
     outside = (observed < low) | (observed > high) | (distribution.whole & (observed > np.floor(observed)))
-    if not (values := observed[outside.reshape(-1)]).size:
-        return []
+    refuse_other_codes(setting, name, observed)
+    return [_cannot_give(law.name, values)] if (values := observed[outside.reshape(-1)]).size else []
+
+
+def refuse_other_codes(setting: Setting, name: str, observed: Floats) -> None:
+    """Under `bernoulli`, a 1 beside a 2 would be taken for a success."""
+    values = observed[~np.isnan(observed) & (observed != 0) & (observed != 1)]
+    if values.size and setting.model.law(name)[0].name == "bernoulli":
+        remedy = "Code the outcome as 0 and 1, or as two labels."
+        raise YrepError(_cannot_give("bernoulli", values), remedy, where=setting.model.lines[name].where)
+
+
+def _cannot_give(family: str, values: Floats) -> str:
     shown = listing(labels.as_text(labels.factorize(values)[0][:4]), 3).replace(" and 1 more", " and others")
-    problem = f"{law.name} cannot give the observed value of {counted(values.size, 'record')} ({shown})"
-    if law.name == "bernoulli":
-        raise YrepError(problem, "Code the outcome as 0 and 1, or as two labels.", where=line.where)
-    return [problem]
+    return f"{family} cannot give the observed value of {counted(values.size, 'record')} ({shown})"
 
 
 def doubts(model: Model, line: Line) -> list[str]:
