@@ -45,6 +45,13 @@ def test_a_parameter_of_the_rows_counts_for_each_record():
     close(sides(fit, "count(y, by=qcut(mu, 2))", **spec)[0], [6, 5])
 
 
+def test_a_matrix_of_the_rows_counts_for_each_record(rng):
+    p = rng.random((4, 3))
+    fit = bare_fit([1, np.nan, 1, 1], {"p": (("obs", "k"), [p])}, data={"w": W})
+    observed, _ = sides(fit, "mean(y) * mean(p)", model="y ~ normal(p[:, 0], 1)", weights="w")
+    close(observed, p[ROWS[ROWS != 1]].mean())
+
+
 def test_a_regenerated_effect_whose_arguments_differ_by_record():
     spec = {"model": "e ~ normal(g, 1)\ny ~ normal(e, 1e-9)", "weights": "w", "regenerate": "e"}
     fit = fit_with(n_draws=2000, e=THETA)

@@ -19,6 +19,17 @@ def record_of_each(scope: Scope, axes: Axes) -> Ints | None:
     return None if index is None else np.broadcast_to(index, axis_tools.shape(axes))
 
 
+def repeats_of_each(scope: Scope, axes: Axes) -> Floats | None:
+    """How many records with an outcome each element stands for, if the axes span rows that were repeated."""
+    if scope.records.origin is None or any(isinstance(axis, Groups | Records) for axis in axes):
+        return None
+    base, rows = scope.records.origin
+    if (index := axis_tools.locate((base,), axes)) is None:
+        return None
+    counts = np.bincount(rows if scope.present is None else rows[scope.present], minlength=base.size)
+    return np.broadcast_to(counts.astype(float)[index], axis_tools.shape(axes))
+
+
 def observed_counts(scope: Scope, axes: Axes, what: str) -> Floats | None:
     """How many observed records each element stands for, in learning a constant from a column."""
     check_one_set(scope, axes, what)

@@ -13,7 +13,7 @@ from yrep.language.alignment import flattened
 from yrep.language.arrays import Array, Floats, Mask
 from yrep.language.axes import Axes, Axis, Groups
 from yrep.language.conditions import both, condition
-from yrep.language.counts import check_one_set, record_of_each
+from yrep.language.counts import check_one_set, record_of_each, repeats_of_each
 from yrep.language.grouping import groups_of
 from yrep.language.neighbours import neighbours_of
 from yrep.language.reductions import Reduction
@@ -100,6 +100,8 @@ class Reducer:
     def _of_records(self, axis: Axis, axes: Axes, of_outcome: bool) -> tuple[Floats | None, Mask | None]:
         """The weights and presence of the records, for values that have a record each."""
         weights, present = self.scope.weights, self.scope.present
+        if axis is not self.scope.records and (counts := repeats_of_each(self.scope, axes)) is not None:
+            return counts.ravel(), None
         if axis is self.scope.records or (weights is None and present is None):
             return weights, present
         if (index := record_of_each(self.scope, axes)) is not None:
