@@ -78,6 +78,14 @@ def test_across_the_draws_of_one_fit(fits, address, monkeypatch):
     assert remote_files == local_files
 
 
+def test_across_the_draws_of_one_path(address, monkeypatch):
+    spec = {"model": "b ~ uniform(0, 1)\ny ~ poisson(1 + b * lag(y, 3))"}
+    options = {"spec": spec, "data": {"y": np.ones(600)}, "statistics": ["mean"]}
+    local = yrep.prior(**options)["replicated"]["mean"]
+    monkeypatch.setattr(replication, "map_blocks", None)
+    assert yrep.prior(scheduler=address, **options)["replicated"]["mean"].tobytes() == local.tobytes()
+
+
 def test_across_refits(fits, dask):
     Path("step.py").write_text(
         "import os\ndef fit(data, rng):\n    print(0, 0, os.getppid(), file=open('seen', 'a'))\n"

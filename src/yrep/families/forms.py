@@ -42,6 +42,23 @@ class Form:
         self.location = None if shift is None else self.names[shift]
 
     def build(self, **arrays: Floats) -> Distribution:
+        return self._made(self._values(arrays), range(len(self.names)))
+
+    def partly(self, varying: Sequence[str], fixed: Mapping[str, Floats]) -> Callable[..., Distribution]:
+        """`build` for many calls, which give the `varying` parameters by position. The rest are examined once."""
+        values = self._values({**fixed, **dict.fromkeys(varying, np.full((), np.nan))})
+        places = [self.names.index(name) for name in varying]
+        doubtful = [i for i, each in enumerate(self.parameters) if np.any(each.rule.broken(values[i]))]
+
+        def build(*arrays: Floats) -> Distribution:
+            own = values.copy()
+            for place, array in zip(places, arrays, strict=True):
+                own[place] = np.asarray(array, float)
+            return self._made(own, doubtful)
+
+        return build
+
+    def _values(self, arrays: Mapping[str, Floats]) -> list[Floats]:
         if unknown := arrays.keys() - self.names:
             raise TypeError(f"{unknown} not among {self.names}: use the names that `choose` returns")
         values = []
@@ -50,14 +67,17 @@ class Form:
                 arrays[name] if parameter.default is None else arrays.get(name, parameter.default), float
             )
             values.append(value.reshape((1,) * (parameter.rule.core_ndim - value.ndim) + value.shape))
+        return values
+
+    def _made(self, values: Sequence[Floats], doubtful: Sequence[int]) -> Distribution:
         law = self.make(*values)
-        law.examine = lambda: self._problems(values)
+        law.examine = lambda: self._problems(values, doubtful)
         return law
 
-    def _problems(self, values: Sequence[Floats]) -> list[Problem]:
+    def _problems(self, values: Sequence[Floats], doubtful: Sequence[int]) -> list[Problem]:
         found = []
-        for name, parameter, value in zip(self.names, self.parameters, values, strict=True):
-            found += parameter.rule.problems(name, value)
+        for i in doubtful:
+            found += self.parameters[i].rule.problems(self.names[i], values[i])
         for position, requirement, broken in self.relations:
             wording = requirement.format(*self.names)
             found += problems_where(self.names[position], wording, broken(*values), values[position])

@@ -1,6 +1,5 @@
 """Families on the whole line, each a standard law shifted and stretched."""
 
-from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -56,15 +55,11 @@ class LocationScale(Distribution):
         out += self.mu
         return out
 
-    def noise(self, rng: np.random.Generator, shape: Shape) -> Floats:
-        """Draws with the location 0 and the scale 1."""
-        unit = copy(self)
-        vars(unit).update(mu=np.zeros(()), sigma=np.ones(()), atom=None)
-        return unit.sample(rng, shape)
-
-    def with_noise(self, noise: Floats) -> Floats:
-        """The draws that have this noise."""
-        return self._valid(overridden(noise * self.sigma + self.mu, np.isinf(self.mu), self.mu))
+    def sample(self, rng: np.random.Generator, shape: Shape) -> Floats:
+        """Where the standard law has no parameter, nothing can upset its sampler, so all are drawn alike."""
+        if len(self.fields) > 2 or not shape:
+            return super().sample(rng, shape)
+        return self._valid(overridden(self._draw(rng, shape), np.isinf(self.mu), self.mu))
 
     def _logpdf(self, x: Floats) -> Any:
         z = self._z(x)

@@ -1,7 +1,6 @@
 """Continuous families on a half line."""
 
 from collections.abc import Callable
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -36,20 +35,6 @@ def _moments_within(
 
 def _extremes(scale: Floats) -> Floats | None:
     return points((scale == 0, 0.0), (scale == np.inf, np.inf))
-
-
-class Scaled(Positive):
-    """A draw is `scale` times a draw at the scale 1, which is its noise."""
-
-    scale: Floats
-
-    def noise(self, rng: np.random.Generator, shape: Shape) -> Floats:
-        unit = copy(self)
-        vars(unit).update(scale=np.ones(()), atom=None)
-        return unit.sample(rng, shape)
-
-    def with_noise(self, noise: Floats) -> Floats:
-        return self._valid(noise * self.scale)
 
 
 class Half(Positive):
@@ -108,12 +93,6 @@ class LogNormal(Positive):
         out = self.log.sample(rng, shape)
         return np.exp(out, out=out)
 
-    def noise(self, rng: np.random.Generator, shape: Shape) -> Floats:
-        return self.log.noise(rng, shape)
-
-    def with_noise(self, noise: Floats) -> Floats:
-        return self._valid(np.exp(self.log.with_noise(noise)))
-
     def _logpdf(self, x: Floats) -> Any:
         return overridden(self.log.logpdf(np.log(x)) - np.log(x), x == 0, -np.inf)
 
@@ -158,7 +137,7 @@ class ByHazard(Positive):
         return self._at_hazard(-np.log(q) if upper else -np.log1p(-q))
 
 
-class Exponential(ByHazard, Scaled):
+class Exponential(ByHazard):
     fields = ("scale",)
     scale: Floats
 
@@ -181,7 +160,7 @@ class Exponential(ByHazard, Scaled):
         return Gamma(np.ones(()), self.scale).moments_within(lower, upper, log_mass)
 
 
-class Weibull(ByHazard, Scaled):
+class Weibull(ByHazard):
     fields = ("shape", "scale")
     shape: Floats
     scale: Floats
@@ -239,7 +218,7 @@ class Pareto(ByHazard):
         return mean, np.where(alpha > 2, mean**2 / (alpha * (alpha - 2)), np.inf)
 
 
-class Gamma(Scaled):
+class Gamma(Positive):
     fields = ("shape", "scale")
     shape: Floats
     scale: Floats
@@ -288,7 +267,7 @@ class Gamma(Scaled):
         return _moments_within(biased, lower, upper, log_mass)
 
 
-class InverseGamma(Scaled):
+class InverseGamma(Positive):
     fields = ("unit", "scale")
     unit: Gamma
     scale: Floats

@@ -36,7 +36,8 @@ class Rule(NamedTuple):
 
 
 def problems_where(parameter: str, requirement: str, bad: Any, values: Floats) -> list[Problem]:
-    return [Problem(parameter, requirement, np.asarray(bad), values)] if np.count_nonzero(bad) else []
+    is_fine = bad is np.False_ or not np.count_nonzero(bad)
+    return [] if is_fine else [Problem(parameter, requirement, np.asarray(bad), values)]
 
 
 def _outside(low: float, high: float, core_ndim: int = 0) -> Callable[[Floats], Any]:

@@ -46,7 +46,7 @@ def patched(out: Floats, mask: Mask, function: Callable[..., Floats], *arguments
 
 def overridden(out: Array, mask: Mask, value: Array | float) -> Array:
     """`np.where(mask, value, out)`, at no cost when the mask is all false."""
-    return np.where(mask, value, out) if mask.any() else out
+    return np.where(mask, value, out) if np.count_nonzero(mask) else out
 
 
 def tabulated(function: Callable[[Floats], Floats], counts: Floats, shape: tuple[int, ...]) -> Floats:

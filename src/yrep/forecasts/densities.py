@@ -1,21 +1,19 @@
 """The model's log density of blocks of records that the fit did not see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from yrep.engine.blocks import blocks_of
 from yrep.forecasts.clusters import Clusters
 from yrep.forecasts.effects import NewEffects
 from yrep.forecasts.integration import Integral
 from yrep.forecasts.linear_normal import NormalIntegral, has_closed_form
 from yrep.forecasts.mean_density import Density, Summed
-from yrep.language import axes as axis_tools
-from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.arrays import Ints, Mask
 from yrep.language.elementwise import apply
 from yrep.language.program import Program
-from yrep.language.terms import Input, Substitution, Term, computed, constant, in_order
+from yrep.language.terms import Input, Substitution, Term, constant, in_order
 from yrep.model.density import evaluated, record_law
 from yrep.model.pointwise import breakpoints
 from yrep.model.setting import Setting
@@ -28,21 +26,6 @@ def record_density(setting: Setting, name: str, distribution: Term | None = None
     scope = setting.model.scopes[name]
     law = record_law(distribution or setting.model.law(name)[1], setting.steps[name], scope)
     return evaluated("logpdf", law, scope.leaf(scope.outcome))
-
-
-def in_slices(density: Term, simulated: Mapping[Input, Term]) -> Term:
-    """With these terms for some leaves, and a few rows at a time: blocks of paths are too tall for the cache."""
-    program, width = Program([density]), axis_tools.size(density.axes)
-    leaves = {min(term.inputs): term for term in in_order([density]) if term.inputs and not term.function}
-
-    def run(*blocks: Array) -> Floats:
-        result = np.empty((len(blocks[0]), width))
-        for rows in blocks_of(len(result), 2 * width):
-            part = (each[rows.start : rows.stop] for each in blocks)
-            result[rows.start : rows.stop] = program.run(dict(zip(leaves, part, strict=True)))[0]
-        return result
-
-    return computed(run, [simulated.get(source, leaf) for source, leaf in leaves.items()], density.axes)
 
 
 def lagged_effects(term: Term) -> set[str]:

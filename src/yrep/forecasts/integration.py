@@ -45,7 +45,7 @@ class Integral:
         self.inputs, self.width = [*self._program.inputs, Input("random", "integral")], clusters.width
 
     def run(self, inputs: Mapping[Input, Any]) -> Floats:
-        rng, height = inputs[self.inputs[-1]]
+        rng, height, *_ = inputs[self.inputs[-1]]
         by_record = self._bound(inputs, height)
         with np.errstate(all="ignore"):
             mode, factor = self._proposal(inputs, by_record, height)

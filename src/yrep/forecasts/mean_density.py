@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from yrep.engine.blocks import blocks_of, default_jobs
+from yrep.engine.blocks import blocks_of, default_jobs, run_length
 from yrep.engine.threads import map_blocks
 from yrep.forecasts.sums import Sums, log_sum_exp, scaled_sum
 from yrep.language import axes as axis_tools
@@ -109,11 +109,19 @@ def mean_density(density: Density, supply: Supply, used: Mask, jobs: int | None)
     supply.prepare(density.inputs)
     averaging = Averaging(len(supply.chains), used)
 
+    def evaluate(draws: range) -> Floats:
+        return density.run(supply.block(draws.start, draws.stop, density.inputs))
+
     def task(batch: range) -> None:
         for block in blocks_of(len(batch), density.width):
-            draws = batch[block.start : block.stop]
-            averaging.add(draws, density.run(supply.block(draws.start, draws.stop, density.inputs)))
+            averaging.add(draws := batch[block.start : block.stop], evaluate(draws))
 
-    workers = jobs or default_jobs(density.width, supply.band[1])
-    map_blocks(task, averaging.batches, lambda *_: None, workers, -(-len(averaging.batches) // workers))
+    band_height, band_bytes = supply.band
+    workers = jobs or default_jobs(density.width, band_bytes)
+    if supply.runs:
+        # Paths come in their own blocks, which straddle the batches.
+        blocks = blocks_of(len(supply.chains), density.width, supply.runs.height)
+        map_blocks(evaluate, blocks, averaging.add, workers, run_length(blocks, band_height, workers))
+    else:
+        map_blocks(task, averaging.batches, lambda *_: None, workers, -(-len(averaging.batches) // workers))
     return averaging.result()

@@ -7,7 +7,7 @@ import numpy as np
 
 from yrep.checks.replication import Tap
 from yrep.errors import YrepError, listing, naming
-from yrep.forecasts.densities import in_slices, integrated, lagged_effects, record_density
+from yrep.forecasts.densities import integrated, lagged_effects, record_density
 from yrep.forecasts.effects import NewEffects
 from yrep.forecasts.linear_normal import has_closed_form
 from yrep.forecasts.mean_density import Averaging, Density, MeanDensity, Summed, mean_density
@@ -24,7 +24,6 @@ from yrep.references.supply import Supply, supply_for
 _LEAST_DRAWS = 4000
 # The sample for new effects is enlarged until the densities of this many records have been computed.
 _CHEAP_VALUES, _MOST_PAIRS = 1 << 22, 8
-_PATHS_TALLER = 8
 
 
 def _is_simulated(density: Density) -> bool:
@@ -65,7 +64,9 @@ class ModelDensity:
         if _is_simulated(density) and not self._spec.n_rep:
             n_draws *= -(-_LEAST_DRAWS // n_draws)
         spec, parameters = replace(self._spec, n_rep=n_draws), self._supply.parameters
-        return mean_density(density, supply_for((), parameters, list(parameters.values()), spec), used, jobs)
+        supply = supply_for((), parameters, list(parameters.values()), spec)
+        has_paths = isinstance(density, Summed) and _is_simulated(density)
+        return mean_density(density, supply.in_runs(self._supply.runs if has_paths else None), used, jobs)
 
     def conditions_on_records(self, name: str) -> bool:
         """Whether a joint density takes a recorded past for the true one, which paths go on from."""
@@ -98,10 +99,7 @@ class ModelDensity:
             pairs = _CHEAP_VALUES // (max(self._n_draws, _LEAST_DRAWS) * len(counted))
             return integrated(setting, [name], counted, n_blocks, min(pairs, _MOST_PAIRS))
         parts = passes or [(counted >= 0, counted)]
-        density = Summed([(self._given(name, seen), codes) for seen, codes in parts], n_blocks)
-        # Each step of a path is small, and only tall blocks keep the threads from waiting on each other.
-        density.width //= _PATHS_TALLER if self._paths.n_steps else 1
-        return density
+        return Summed([(self._given(name, seen), codes) for seen, codes in parts], n_blocks)
 
     def _of_vectors(self, name: str, blocks: Ints, n_blocks: int) -> Density:
         """New effects are drawn, and not integrated."""
@@ -170,4 +168,5 @@ class ModelDensity:
             )
 
         distribution = Substitution(stand_in, again=False)(setting.model.law(name)[1])
-        return in_slices(setting.on_data(record_density(setting, name, distribution)), simulated)
+        density = setting.on_data(record_density(setting, name, distribution))
+        return Substitution(simulated.get, again=False)(density)

@@ -43,7 +43,7 @@ class _Continued(Simulation):
     def __init__(self, setting: Setting, paths: Simulation) -> None:
         self._paths = paths
         super().__init__(setting)
-        self.n_steps = paths.n_steps
+        self.stepped = paths.stepped
 
     def _drawn(self, scope: ModelScope, steps: list[BoundStep], recorded: Recorded) -> Term:
         name = scope.outcome.name
@@ -90,8 +90,8 @@ class ModelForecast:
             self._paths = _Continuing(withheld_setting(records, spec), len(history))
             simulation = _Continued(setting, self._paths)
         supply = supply_for((), training.finder.parameters, sampled, spec)
-        self.density = ModelDensity(self._paths, records, self._n_given, reach, supply)
         reference = simulated_reference(simulation, supply, setting.given)
+        self.density = ModelDensity(self._paths, records, self._n_given, reach, reference.supply)
         source = "from a fit of one draw, a plug-in" if sampled[0].n_draws == 1 else "by the model"
         verified, notes = self._verified(supply)
         self.reference = replace(

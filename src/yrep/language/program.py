@@ -25,9 +25,10 @@ class Program:
         for i, term in enumerate(terms):
             if term.function is not None:
                 arguments = [slot[argument] for argument in term.arguments]
-                self._steps.append(
-                    (i, term.function, arguments, [a for a in arguments if last_use.get(a) == i])
-                )
+                # A function that looks beyond its block, as that of a path does, needs the terms themselves.
+                with_terms = getattr(term.function, "with_terms", None)
+                function = with_terms(term.arguments) if with_terms else term.function
+                self._steps.append((i, function, arguments, [a for a in arguments if last_use.get(a) == i]))
         self.inputs = sorted({source for _, source in self._supplied})
 
     def run(self, inputs: Mapping[Input, Array]) -> list[Array]:

@@ -127,6 +127,16 @@ def _built(build: Callable[..., Any], names: list[str], ranks: list[tuple[int, i
     return build(*inner, **named)
 
 
+def plain_form(distribution: Term) -> tuple[Form, list[str]] | None:
+    """If the term builds one form of single numbers, with no more to it: the form, and its arguments' names."""
+    function = distribution.function
+    if not isinstance(function, partial) or function.func is not _built:
+        return None
+    build, names, _ = function.args
+    form = getattr(build, "__self__", None)
+    return (form, names) if isinstance(form, Form) and not any(form.core_ndim.values()) else None
+
+
 def _laid_over(argument: Argument, batch: Axes, event: Axes) -> Term:
     term, core = argument.term, argument.core
     within = np.arange(axis_tools.size(core)).reshape(axis_tools.shape(core))

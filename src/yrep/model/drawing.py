@@ -1,5 +1,6 @@
 """Drawing from a distribution, and refusing invalid parameters."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,11 +16,25 @@ from yrep.language.terms import Input, Term, computed, supplied
 from yrep.spec.notation import Line
 
 
+class Run(NamedTuple):
+    """The blocks whose paths are stepped together."""
+
+    draws: range
+    # Of each block.
+    height: int
+    # The inputs of the block between two draws.
+    supply: Callable[[int, int, Iterable[Input]], dict[Input, Any]]
+    # The bytes that a table of the run may keep in memory.
+    room: int
+
+
 class Stream(NamedTuple):
     """The randomness of one variable in one block."""
 
     rng: np.random.Generator
     height: int
+    start: int = 0
+    run: Run | None = None
 
 
 def stream(key: str) -> Term:

@@ -13,22 +13,12 @@ from yrep.language.scope import Ordering, Scope
 from yrep.language.terms import Input, Term, computed, constant
 from yrep.model.distributions import Law
 from yrep.model.drawing import Guard, draw, stream
-from yrep.model.pointwise import linear, split_at
-from yrep.model.stepping import Meeting, Stepper
+from yrep.model.pointwise import linear
+from yrep.model.recursion import Recursion
+from yrep.model.runs import Paths
 
-# Stepping costs the same for one series as for hundreds, so a few long ones go to LAPACK where they can.
-_FEW_SERIES, _LONG_SERIES, _MOST_LAGS = 64, 300, 32
-_MOST_LAGS_BY_CHANCE = 2
-# Besides those with a location, the families whose draws come from noise; and the arguments that shape the noise.
-_SHAPES = {
-    "student_t": ("nu",),
-    "skew_normal": ("alpha",),
-    "lognormal": (),
-    "exponential": (),
-    "weibull": ("shape",),
-    "gamma": ("alpha", "mu", "sigma"),
-    "inverse_gamma": ("alpha", "mu", "sigma"),
-}
+# A few long series go to LAPACK where they can: it needs no scratch file, and repays loading SciPy.
+_FEW_SERIES, _LONG_SERIES, _MOST_LAGS = 64, 3000, 32
 
 
 def ranks(ordering: Ordering) -> Ints:
@@ -40,35 +30,19 @@ def ranks(ordering: Ordering) -> Ints:
 
 def path(
     law: Law | None, distribution: Term, guard: Guard, own: Input, start: Floats, scope: Scope
-) -> tuple[Term, int]:
-    """The simulated path, and how many steps of Python it takes, which calls for tall blocks.
+) -> tuple[Term, Recursion | None]:
+    """The simulated path, and its plan if it is stepped.
 
     `law` is that of the distribution, unless a step changed it.
     `start` has the observed value of the records that start a series, and NaN for the others.
     """
-    ordering = scope.ordering()
-    rank = ranks(ordering)
+    rank = ranks(scope.ordering())
     is_long = rank.max() >= _LONG_SERIES and len(rank) < _FEW_SERIES * rank.max()
     if law and is_long and (solved := _autoregression(law, guard, own, start, scope)):
-        return solved, 0
-    inner, frontier = split_at([distribution], own, lags=True)
-    steps = labels.members(rank)
-    sliced = [scope.records in term.axes[:1] for term in frontier]
-    meeting = _meeting(law, guard, own, distribution.reach) if is_long else None
-    stepper = Stepper(inner, frontier, sliced, steps, start, guard, ordering.order, rank, meeting)
-    return computed(stepper, [stream(own.name), *frontier], (scope.records,), smooth=False), len(steps)
-
-
-def _meeting(law: Law | None, guard: Guard, own: Input, reach: int) -> Meeting:
-    """How two paths from different starts can come to agree."""
-    if law is None:
-        return None
-    if law.location or law.name in _SHAPES:
-        shapes = _SHAPES.get(law.name, ())
-        fixed_shape = not any(own in each.term.inputs for each in law.arguments if each.name in shapes)
-        # Under a vague prior, some path of almost every block never forgets its start.
-        return "noise" if fixed_shape and guard.strict else None
-    return "chance" if reach <= _MOST_LAGS_BY_CHANCE and law.discrete else None
+        return solved, None
+    plan = Recursion(distribution, own, guard, start, rank, scope)
+    arguments = [stream(own.name), *plan.tables, *plan.wide]
+    return computed(Paths(plan), arguments, (scope.records,), smooth=False), plan
 
 
 def _autoregression(law: Law, guard: Guard, own: Input, start: Floats, scope: Scope) -> Term | None:

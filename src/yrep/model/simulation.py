@@ -10,6 +10,7 @@ from yrep.language.terms import Input, Substitution, Term, constant, supplied
 from yrep.model import inclusion, paths
 from yrep.model.drawing import Guard, draw, element
 from yrep.model.recording import BoundStep, Recorded, follow_up, record
+from yrep.model.recursion import Recursion
 from yrep.model.scopes import ModelScope
 from yrep.model.setting import Setting
 from yrep.spec.recording import ROUNDINGS
@@ -24,7 +25,8 @@ _TIES = (
 class Simulation:
     def __init__(self, setting: Setting) -> None:
         self.setting, self.model, self.spec = setting, setting.model, setting.spec
-        self.n_steps, self.has_starts = 0, False
+        self.stepped: list[Recursion] = []
+        self.has_starts = False
         self._terms: dict[Input, Term | None] = {}
         scopes = self.model.scopes
         # One outcome's line uses the true value of another, and not its record.
@@ -139,8 +141,8 @@ class Simulation:
             if own in distribution.inputs:
                 if recorded.chance and not bounds:
                     raise YrepError("a path can be truncated only to an interval", "Write it as 0 < y < 5.")
-                term, n_steps = paths.path(None if bounds else law, distribution, guard, own, start, scope)
-                self.n_steps += n_steps
+                term, plan = paths.path(None if bounds else law, distribution, guard, own, start, scope)
+                self.stepped += [plan] if plan else []
                 return term
             if recorded.chance and not bounds:
                 term = inclusion.by_rejection(distribution, recorded.chance, leaf, guard, where, scope)

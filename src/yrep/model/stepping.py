@@ -1,157 +1,171 @@
-"""Simulating paths one step at a time, and long ones in many segments at once.
+"""Simulating paths one step at a time, for many draws at once.
 
-Memory allows few replicates of a long series in a block, and a step then costs far more than its arithmetic. So
-the series is cut into segments, which are simulated side by side from guessed starts. Each is then simulated again
-from the end of the one before, until it meets its first path, which from there on is a true continuation. Paths
-meet by sharing their noise, or, if they are counts, by chance. From a segment that never meets, the rest is redone.
+Arrays here are turned, as (records, draws, ...), and the records go step by step, the longest series first. So a
+step is a slice of whole rows, and its lag is the start of an earlier step.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from yrep.language import labels
-from yrep.language.arrays import Floats, Ints
+from yrep.engine.blocks import BLOCK_VALUES
+from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.terms import Term
-from yrep.model.drawing import Guard, Stream
-
-Meeting = Literal["noise", "chance"] | None
-
-# The lengths of segments to try, and how many of them make it worth while.
-_SEGMENTS, _LEAST_SEGMENTS = (512, 8192), 4
-# A step that draws more values than this spends its time on them.
-_THIN = 1024
-_TILE = 128
+from yrep.model.distributions import plain_form
+from yrep.model.recursion import Recursion, elementwise
+from yrep.model.turned import Turned
 
 
-@dataclass(frozen=True)
-class Stepper:
-    inner: Sequence[Term]
-    frontier: Sequence[Term]
-    sliced: Sequence[bool]
-    # The records of each step, one from each series that is long enough.
-    steps: Sequence[Ints]
-    start: Floats
-    guard: Guard
-    # The records series by series, and how many come before each one in its series.
-    order: Ints
-    rank: Ints
-    meeting: Meeting
+def simulated(
+    plan: Recursion, rng: np.random.Generator, height: int, blocks: Iterable[Sequence[Any]], room: int
+) -> Turned:
+    """The paths of `height` draws. Each of `blocks` has a number of draws, and then their arguments."""
+    tables, wide = _gathered(plan, blocks, height, room)
+    stepper = _Stepper(plan, rng, height, tables)
+    paths = Turned(len(plan.sequence), np.empty(height), room, by_draw=False)
+    for bounds in _stretches(plan.bounds, height):
+        by_record = {term: table.read(bounds[0], bounds[-1]) for term, table in wide.items()}
+        paths.write(stepper.advance(bounds, by_record))
+    return paths
 
-    def __call__(self, source: Stream, *arrays: Any) -> Floats:
-        by_record = _Block(self, source, dict(zip(self.frontier, arrays, strict=True))).paths()
-        result = np.empty(by_record.shape[::-1])
-        # In tiles that the cache holds, this is several times as fast.
-        for first in range(0, len(by_record), _TILE):
-            result[:, first : first + _TILE] = by_record[first : first + _TILE].T
+
+def _gathered(
+    plan: Recursion, blocks: Iterable[Sequence[Any]], height: int, room: int
+) -> tuple[dict[Term, Array], dict[Term, Turned]]:
+    parts: dict[Term, list[Array]] = {term: [] for term in plan.tables}
+    wide: dict[Term, Turned] = {}
+    for n_draws, *arrays in blocks:
+        for term, values in zip(plan.tables, arrays, strict=False):
+            parts[term].append(np.broadcast_to(values, (n_draws, *values.shape[1:])))
+        for term, values in zip(plan.wide, arrays[len(plan.tables) :], strict=True):
+            # A condition can be of bools in one block, and have NaN in the next.
+            rows = (values.astype(float) if values.dtype == bool else values).take(plan.sequence, axis=1)
+            if term not in wide:
+                wide[term] = Turned(height, rows[0], room, by_draw=True)
+            wide[term].write(np.broadcast_to(rows, (n_draws, *rows.shape[1:])))
+    return {term: np.concatenate(each) for term, each in parts.items()}, wide
+
+
+def _stretches(bounds: Ints, height: int) -> Iterator[list[int]]:
+    """The bounds of about a block's worth of steps at a time."""
+    cuts = np.flatnonzero(np.diff(bounds[:-1] * height // BLOCK_VALUES, prepend=-1))
+    for first, last in pairwise([*cuts, len(bounds) - 1]):
+        yield bounds[first : last + 1].tolist()
+
+
+class _Stepper:
+    """Whatever is the same at each step is settled here once, since a step can take only microseconds."""
+
+    def __init__(self, plan: Recursion, rng: np.random.Generator, height: int, tables: dict[Term, Array]):
+        self._plan, self._height = plan, height
+        self._tables = tables | {term: term.value for term in plan.constants}
+        self._looked_up = {
+            term: np.ascontiguousarray(tables[term.arguments[0]].reshape(height, -1).T)
+            for term in plan.ahead
+            if term.lookup
+        }
+        self._values: dict[Term, Any] = {}
+        blank = np.zeros((plan.bounds[1], height))
+        self._history = {term: deque([blank] * k, k) for term, k in plan.memory.items()}
+        self._ahead = {term: self._call(term) for term in plan.ahead if not term.lookup}
+        self._before = [(term, self._call(term)) for term in plan.before]
+        self._after = [(term, self._call(term)) for term in plan.after]
+        self._draw = self._drawing(rng)
+
+    def advance(self, bounds: list[int], by_record: dict[Term, Array]) -> Floats:
+        """The values of the steps between these bounds."""
+        plan, values, first = self._plan, self._values, bounds[0]
+        records = plan.sequence[first : bounds[-1]]
+        values |= by_record | {term: term.value.take(records, axis=1).swapaxes(0, 1) for term in plan.columns}
+        for term in plan.ahead:
+            if term.lookup:
+                values[term] = self._looked_up[term].take(term.lookup[1][records], axis=0)
+            else:
+                values[term] = self._ahead[term]()
+        sliced = [(term, values[term]) for term in plan.sliced]
+        lags = [(term, self._history[term.arguments[0]], -k) for term, k in plan.lags.items()]
+        history = list(self._history.items())
+        # Rows of a power of two in length would evict each other from the cache as they are transposed.
+        result = np.empty((len(records), self._height + 8))[:, : self._height]
+        for start, stop in pairwise([bound - first for bound in bounds]):
+            for term, array in sliced:
+                values[term] = array[start:stop]
+            for term, past, back in lags:
+                values[term] = past[back][: stop - start]
+            for term, call in self._before:
+                values[term] = call()
+            if first + start < plan.n_given:
+                drawn = np.repeat(plan.start[records[start:stop], None], self._height, axis=1)
+            else:
+                drawn = self._draw(records[start:stop])
+            result[start:stop] = values[plan.leaf] = drawn
+            for term, call in self._after:
+                values[term] = call()
+            for term, past in history:
+                past.append(values[term])
         return result
 
+    def _call(self, term: Term) -> Callable[[], Any]:
+        """No closure here holds `self`, so that a run's arrays go as soon as it ends."""
+        values, tables = self._values, self._tables
+        if function := elementwise(term):
+            arguments = [self._turned(each) for each in term.arguments]
+            if len(arguments) == 1:
+                (a,) = arguments
+                return lambda: function(values[a])
+            if len(arguments) == 2:
+                a, b = arguments
+                return lambda: function(values[a], values[b])
+            return lambda: function(*[values[each] for each in arguments])
+        sources = [(each, self._plan.varies(each)) for each in term.arguments]
 
-class _Block:
-    """Records come first in the arrays here, so that one step reads and writes whole rows."""
+        def upright() -> Any:
+            assert term.function
+            return _swapped(
+                term.function(*[_swapped(values[a]) if varies else tables[a] for a, varies in sources])
+            )
 
-    def __init__(self, plan: Stepper, source: Stream, values: dict[Term, Any]) -> None:
-        self.plan, self.source, self.values = plan, source, values
-        self.leaf = leaf = next(term for term in plan.inner if term.function is None)
-        present = {leaf}
-        for term in plan.inner:
-            if not term.shift and not present.isdisjoint(term.arguments):
-                present.add(term)
-        self.past = [term for term in plan.inner if term not in present]
-        self.current = [term for term in plan.inner if term in present and term is not leaf]
-        shape = (len(plan.start), source.height)
-        self.history = {t: np.zeros(shape) for t in (leaf, *(t.arguments[0] for t in plan.inner if t.shift))}
-        self.by_record = {
-            term: np.ascontiguousarray(values[term].swapaxes(0, 1))
-            for term, sliced in zip(plan.frontier, plan.sliced, strict=True)
-            if sliced
-        }
-        self.reach = self.past[-1].reach
-        self.noise: Floats | None = None
+        return upright
 
-    def paths(self) -> Floats:
-        plan = self.plan
-        done = int(plan.rank[np.isnan(plan.start)].min(initial=len(plan.steps)))
-        for at in plan.steps[:done]:
-            self.law(at)
-            self.keep(at, plan.start[None, at])
-        for length in _SEGMENTS if plan.meeting and self.source.height * len(plan.steps[0]) <= _THIN else ():
-            if 2 * self.reach < length <= (len(plan.steps) - done) / _LEAST_SEGMENTS:
-                done = self.in_segments(done, length)
-                self.check_undefined(done)
-        for at in plan.steps[done:]:
-            plan.guard.check(law := self.law(at), at)
-            self.keep(at, self.draw(law, at))
-        return self.history[self.leaf]
+    def _turned(self, term: Term) -> Term:
+        """Put a number of each draw among the values, as a row."""
+        if not self._plan.varies(term):
+            self._values[term] = self._tables[term].reshape(() if term.constant else (1, -1))
+        return term
 
-    def compute(self, terms: list[Term], at: Ints) -> None:
-        values = self.values
-        for term in terms:
-            if term.shift:
-                values[term] = self.history[term.arguments[0]].take(term.shift[1][at], axis=0).T
-            else:
-                values[term] = term.function(*map(values.get, term.arguments))  # type: ignore[misc]
+    def _drawing(self, rng: np.random.Generator) -> Callable[[Ints], Floats]:
+        values, guard, height = self._values, self._plan.guard, self._height
+        laws = [(term, self._call(term)) for term in self._plan.laws]
 
-    def law(self, at: Ints) -> Any:
-        for term, array in self.by_record.items():
-            self.values[term] = array.take(at, axis=0).swapaxes(0, 1)
-        self.compute(self.past, at)
-        return self.values[self.past[-1]]
+        def checked(records: Ints) -> Any:
+            for term, call in laws:
+                law = values[term] = call()
+            guard.check(law, records)
+            return law
 
-    def draw(self, law: Any, at: Ints) -> Any:
-        shape = (self.source.height, len(at))
-        if self.noise is None:
-            return law.sample(self.source.rng, shape)
-        noise = self.noise[at]
-        if (lacking := np.isnan(noise)).any():
-            self.noise[at] = noise = np.where(lacking, law.noise(self.source.rng, shape).T, noise)
-        return law.with_noise(noise.T)
+        root = self._plan.laws[-1]
+        if not (found := plain_form(root)):
+            return lambda records: np.ascontiguousarray(
+                checked(records).sample(rng, (height, len(records))).T
+            )
+        # A family of single numbers takes turned arrays as they are.
+        form, names = found
+        named = dict(zip(names, map(self._turned, root.arguments), strict=True))
+        varying = {name: term for name, term in named.items() if self._plan.varies(term)}
+        build = form.partly(list(varying), {name: values[named[name]] for name in named.keys() - varying})
+        terms = list(varying.values())
 
-    def check_undefined(self, done: int) -> None:
-        """An invalid parameter gives NaN. After a guess that is no fault, so only finished paths are checked."""
-        plan = self.plan
-        undefined = np.isnan(self.history[self.leaf]).any(axis=1) & (plan.rank < done)
-        for at in (plan.steps[rank] for rank in sorted(set(plan.rank[undefined].tolist()))):
-            plan.guard.check(self.law(at), at)
+        def draw(records: Ints) -> Floats:
+            law = build(*[values[term] for term in terms])
+            if guard.strict and law.invalid is not None:
+                checked(records)
+            return law.sample(rng, (len(records), height))
 
-    def keep(self, at: Ints, drawn: Floats) -> None:
-        """Of the records whose law was the last one computed."""
-        self.values[self.leaf] = drawn
-        self.compute(self.current, at)
-        for term, kept in self.history.items():
-            kept[at] = self.values[term].T
+        return draw
 
-    def in_segments(self, done: int, length: int) -> int:
-        """Go on after `done` steps, and say how many are done then."""
-        plan, paths = self.plan, self.history[self.leaf]
-        if plan.meeting == "noise" and self.noise is None:
-            self.noise = np.full(paths.shape, np.nan)
-        # Places in `order`. A chain is one segment of one series.
-        after = plan.rank[plan.order] - done
-        places = np.flatnonzero(after >= 0)
-        steps = [places[each] for each in labels.members(after[places] % length)]
-        chain = np.cumsum((after >= 0) & (after % length == 0)) - 1
-        firsts = steps[0]
-        later = firsts[after[firsts] > 0]
-        for back in range(self.reach, 0, -1):
-            at = plan.order[later - back]
-            self.law(at)
-            self.keep(at, paths[plan.order[later - after[later] - back]].T)
-        for at in (plan.order[step] for step in steps):
-            self.keep(at, self.draw(self.law(at), at))
 
-        # For how many steps each path has agreed with its first.
-        agreed = np.zeros((self.source.height, len(firsts)), np.intp)
-        agreed[:, after[firsts] == 0] = self.reach
-        for step in steps:
-            at, run = plan.order[step], agreed[:, chain[step]]
-            if (met := run >= self.reach).all():
-                return len(plan.steps)
-            first = paths[at].T
-            drawn = np.where(met, first, self.draw(self.law(at), at))
-            agreed[:, chain[step]] = (run + 1) * ((drawn == first) | (np.isnan(drawn) & np.isnan(first)))
-            self.keep(at, drawn)
-        apart = (agreed[:, chain[steps[-1]]] < self.reach).any(axis=0)
-        return int(done + after[steps[-1]][apart].min(initial=len(plan.steps)) + 1)
+def _swapped(value: Any) -> Any:
+    return value.swapaxes(0, 1) if isinstance(value, np.ndarray) else value

@@ -16,21 +16,25 @@ from yrep.language import axes as axis_tools
 from yrep.language.elementwise import apply
 from yrep.language.terms import Term, in_order
 from yrep.model.categories import assumed_order
+from yrep.model.recursion import Recursion
 from yrep.model.setting import Setting, expanded_setting
 from yrep.model.simulation import Simulation
 from yrep.references import stored
 from yrep.references.reference import Reference, SavedOutcome
-from yrep.references.supply import Supply, supply_for
+from yrep.references.supply import RUN_BYTES, Runs, Supply, supply_for
 from yrep.references.verification.suitability import unsuited_records
 from yrep.references.verification.verifier import Verifier
 
-# The heights of blocks fix the random streams, so changing them changes results.
-_PANEL_TALLER, _SERIES_TALLER = 8, 32
-_MOST_HEIGHT, _MOST_PATH_HEIGHT, _COMMAND_HEIGHT = 512, 4096, 4
+# The heights of blocks and runs fix the random streams, so changing them changes results.
+_MOST_HEIGHT, _COMMAND_HEIGHT = 512, 4
 # Many small replicates get taller blocks, as long as there are this many for the threads to share.
 _LEAST_BLOCKS = 20
-# With more steps than this, each is so small that threads only wait on each other.
-_LONG_SERIES = 1000
+# A step should have the first number of values, and has the second if memory holds their paths.
+_STEP_VALUES, _WIDE_STEP_VALUES = 8192, 65536
+# Runs get shorter to keep their scratch file to these bytes, but no shorter than this, or time would be quadratic.
+_SCRATCH_BYTES, _LEAST_STEP_VALUES = 2 << 30, 1024
+# For the past that a run's lags reach, and the effects that it looks up.
+_HELD_BYTES = 32 << 20
 
 
 def modelled_reference(
@@ -87,10 +91,11 @@ def simulated_reference(simulation: Simulation, supply: Supply, outcomes: Sequen
     if steps := dict.fromkeys(step.step.kind for each in setting.steps.values() for step in each):
         label += f", after {listing(steps)}"
     scopes = list(setting.model.scopes.values())
+    height = _height(simulation, len(supply.chains))
     return Reference(
         label=label,
         account=_account(simulation, supply.describe() if supply.leader else ""),
-        supply=supply,
+        supply=supply.in_runs(_runs(simulation.stepped, height)) if simulation.stepped and height else supply,
         scopes=scopes,
         replicated=simulation.replicated,
         saved=[_as_saved(setting, scope.outcome.name) for scope in scopes],
@@ -98,10 +103,10 @@ def simulated_reference(simulation: Simulation, supply: Supply, outcomes: Sequen
         outcome_notes={outcome.name: _order_of_labels(setting, outcome) for outcome in outcomes},
         kept=setting.kept,
         check_groups=setting.check_groups,
-        height=_height(simulation, len(supply.chains)),
+        height=height,
         simulated=bool(setting.model.simulated),
         keeps_parameters=not setting.model.redrawn,
-        serial=bool(spec.simulate and spec.simulate.function) or simulation.n_steps > _LONG_SERIES,
+        serial=bool(spec.simulate and spec.simulate.function),
     )
 
 
@@ -136,11 +141,22 @@ def _height(simulation: Simulation, n_rep: int) -> int | None:
     width = max(
         axis_tools.size(each.axes) for term in terms for each in (term, *term.arguments) if not each.constant
     )
-    taller, most = 1, _MOST_HEIGHT
-    if simulation.n_steps:
-        taller = _SERIES_TALLER if simulation.n_steps > _LONG_SERIES else _PANEL_TALLER
-        most = _MOST_PATH_HEIGHT
-    return len(blocks_of(max(most, n_rep // _LEAST_BLOCKS), math.ceil(width / taller))[0])
+    return len(blocks_of(max(_MOST_HEIGHT, n_rep // _LEAST_BLOCKS), width)[0])
+
+
+def _runs(plans: Sequence[Recursion], height: int) -> Runs:
+    """Enough draws that the arithmetic of a step outweighs its calls, however long the series."""
+    n_steps = sum(len(plan.bounds) - 1 for plan in plans)
+    n_records = sum(len(plan.sequence) for plan in plans)
+    held = 8 * sum(plan.held for plan in plans)
+
+    def draws(step_values: int, n_bytes: float = math.inf) -> float:
+        return min(step_values * n_steps / n_records, n_bytes / (8 * n_records))
+
+    wanted = max(
+        draws(_WIDE_STEP_VALUES, RUN_BYTES), draws(_STEP_VALUES, _SCRATCH_BYTES), draws(_LEAST_STEP_VALUES)
+    )
+    return Runs(height, min(int(wanted), _HELD_BYTES // held), held, 8 * n_records)
 
 
 def _as_saved(setting: Setting, name: str) -> SavedOutcome:

@@ -96,7 +96,8 @@ class BoundFit:
     def for_one_pass(self, supply: Supply) -> Supply:
         """A supply keeps the band of chunks that it last read, so each pass has one that goes when it ends."""
         spec = self.spec if supply is self.supply else replace(self.spec, draw_stride=self._stride)
-        return Supply(supply.leader, supply.chosen, self.outcomes, supply.parameters, spec)
+        fresh = Supply(supply.leader, supply.chosen, self.outcomes, supply.parameters, spec)
+        return fresh.in_runs(supply.runs)
 
     def replicates(self) -> Replicates | None:
         """Of the outcomes that have them. The log score does not, so `lacking` only notes why others do not."""
