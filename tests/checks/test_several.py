@@ -71,3 +71,10 @@ def test_a_record_of_two_outcomes_needs_both_selected(statistic):
     spec = {"model": f"rate = 1\n{MODEL}", "observed": ["h", "k"], "recording": recording}
     (counts,) = yrep.prior(spec=spec, size=20, statistics={"t": statistic})["replicated"].values()
     near(counts, 20 * np.exp(-1.5))
+
+
+def test_a_joint_row_has_the_cautions_of_its_outcomes(rng):
+    fit = fit_with([1, 2], [3, 4], {"w": ("obs", [2, 3])})
+    drawn = {name: ((*DRAWS, "obs"), rng.normal(size=(1, 9, 2))) for name in "hk"}
+    (row,) = check(fit | {"posterior_predictive": xr.Dataset(drawn)}, "mean(h - k)", weights="w").pvalues
+    assert row["note"].count("stands for all its records") == 1

@@ -1,9 +1,12 @@
 """A model of rows that stand for several records. Automatic names pair by size, which must not move a look-up."""
 
+import json
+
 import numpy as np
 import pytest
 
-from fits import close, refused, sides
+import yrep
+from fits import close, fit_of, refused, sides
 from models import bare_fit, near
 
 W, G, THETA = np.array([3, 1, 2, 5]), np.array([2, 0, 3, 1]), np.array([0.0, 5, 10, 15])
@@ -79,3 +82,10 @@ def test_vectors_are_neither_repeated_nor_read_along_the_wrong_dimension():
     fit = bare_fit(np.eye(3), m, dims=("obs", "k"), data={"w": (("obs",), [1, 2, 3])})
     with refused("gives vectors, which `weights`"):
         sides(fit, "mean", model=model, weights="w")
+
+
+@pytest.mark.parametrize("model", [{}, {"model": "y ~ normal(mu, 1)"}])
+def test_the_count_of_records_is_that_of_the_weights(model, rng, tmp_path):
+    fit = fit_of(THETA, rng.normal(size=(9, 4)), data={"w": W}, parameters={"mu": np.zeros(9)})
+    yrep.posterior(fit, spec={"weights": "w", **model}, out=tmp_path / "out")
+    assert json.loads((tmp_path / "out" / "run.json").read_text())["fits"][0]["records"] == {"y": 11}

@@ -35,7 +35,7 @@ _PROJECTION_ERROR = 100
 @dataclass(frozen=True)
 class BoundStatistic:
     statistic: Statistic
-    variable: str
+    outcomes: Sequence[str]
     term: Term
     # With the saved effects, and the outcome still a leaf.
     kept: Term
@@ -43,6 +43,10 @@ class BoundStatistic:
     observed: Term | None
     # Its place among the rows of the fit.
     rows: slice
+
+    @property
+    def variable(self) -> str:
+        return "/".join(self.outcomes)
 
     @property
     def groups(self) -> list[str]:
@@ -87,8 +91,8 @@ class Plan:
                 rows = slice(self.n_rows, self.n_rows + axis_tools.size(term.axes))
                 self.n_rows = rows.stop
                 observed = None if _differs_by_side(known := on_data(kept)) else known
-                variable = "/".join(named) or scope.outcome.name
-                self.statistics.append(BoundStatistic(statistic, variable, term, kept, observed, rows))
+                outcomes = named or [scope.outcome.name]
+                self.statistics.append(BoundStatistic(statistic, outcomes, term, kept, observed, rows))
         self._list_outputs()
         terms = in_order(self.outputs)
         self.inputs = sorted({source for term in self.outputs for source in term.inputs})

@@ -11,6 +11,7 @@ from yrep.checks.convergence import Convergence
 from yrep.checks.plan import Plan
 from yrep.checks.replication import Tap, replicate, room_for
 from yrep.inputs.finding import POSTERIOR, PRIOR
+from yrep.references.reference import Reference
 from yrep.results.result import FitResult, StatisticValues
 from yrep.spec.spec import Spec
 
@@ -69,8 +70,11 @@ def run_plan(
         replication = replicate(plan, settings.jobs, taps)
     with room_for(plan):
         rows = comparison.p_value_rows(plan, replication, settings.jobs)
+    for each in plan.statistics:
+        own = dict.fromkeys(note for name in each.outcomes for note in reference.outcome_notes.get(name, []))
+        for row in rows[each.rows]:
+            row["notes"] += [*own, *notes]
     for row in rows:
-        row["notes"] += [*reference.outcome_notes.get(row["variable"], []), *notes]
         row |= {"fit": fit, "check": check, "reference": reference.label}
         row["note"] = "; ".join(row["notes"])
     statistics = [
@@ -91,7 +95,7 @@ def run_plan(
         reference.account,
         reference.simulated,
         reference.supply.chains,
-        reference.n_records,
+        _weighted_records(reference) if spec.weights else reference.n_records,
         statistics,
         notes,
         convergence,
@@ -100,3 +104,13 @@ def run_plan(
         by_record.tables(fit) if by_record else {},
         reference.weights,
     )
+
+
+def _weighted_records(reference: Reference) -> dict[str, int]:
+    """A row counts as the records that it stands for, whether or not a model has repeated it."""
+    return {
+        scope.outcome.name: scope.records.size - scope.records.n_population
+        if scope.weights is None
+        else int(scope.weights.sum())
+        for scope in reference.scopes
+    }
