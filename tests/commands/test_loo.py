@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 
 import arviz as az
 import numpy as np
@@ -347,7 +348,7 @@ def test_a_refit_replaces_the_estimates_with_high_k():
     plain = yrep.loo(normal_fit(y), spec=spec)
     high = plain.fits[0].account["loo"]["y"]["high_k"]
     assert "5" in high and "Pareto k is above 0.7" in total(plain)["note"] and not sizes
-    result = yrep.loo(normal_fit(y), spec=spec, refit=True, allow_code=True)
+    result = yrep.loo(normal_fit(y), spec=spec, refit=True, allow_code=True, jobs=1)
     assert sizes == [5] * len(high) and result.fits[0].account["loo"]["y"]["refitted"] == high
     close(column(result, "log")[5], special.logsumexp(stats.norm.logpdf(15, refits[-1]), b=1 / N_DRAWS))
     kept = [i for i in range(6) if str(i) not in high]
@@ -362,6 +363,18 @@ def test_a_point_estimate_is_refitted_without_every_record():
     result = yrep.loo(normal_fit(y, 1), spec={"model": MODEL, "fit": "mle"}, refit=True)
     near(column(result, "log"), stats.norm.logpdf(y, (y.sum() - y) / 5), 1e-5)
     assert "plug-in" in total(result)["note"]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_refits_run_on_the_jobs_and_keep_their_records(jobs, tmp_path):
+    def step(data, rng):
+        (tmp_path / f"{os.getpid()}.pid").touch()
+        return {"mu": data["y"].mean()}
+
+    y = Y[:6]
+    result = yrep.loo(normal_fit(y, 1), spec={"model": MODEL, "fit": step}, refit=True, jobs=jobs)
+    close(column(result, "log"), stats.norm.logpdf(y, (y.sum() - y) / 5))
+    assert len(list(tmp_path.glob("*.pid"))) == jobs
 
 
 def test_the_bytes_depend_neither_on_workers_nor_on_chunks(tmp_path, monkeypatch):

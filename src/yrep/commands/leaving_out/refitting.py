@@ -4,8 +4,13 @@ import numpy as np
 
 from yrep.commands.leaving_out.binding import BoundFit
 from yrep.commands.leaving_out.scoring import Estimated
+from yrep.engine.blocks import thread_bytes
+from yrep.engine.workers import map_tasks
 from yrep.errors import YrepError, listing, naming
+from yrep.fitting.values import axes_of
+from yrep.forecasts.mean_density import MeanDensity
 from yrep.forecasts.refits import refitted_log_scores
+from yrep.model.user_command import arrays_of
 
 
 def check_refittable(bound: BoundFit, by: str | None, keeps_effects: bool) -> None:
@@ -46,19 +51,24 @@ def refit_unreliable(bound: BoundFit, estimated: Estimated, jobs: int | None) ->
     (name,), (codes,) = units.names, units.codes
     importance.estimate(jobs)
     assert bound.setting
-    is_plug_in, shaky = False, []
-    for unit in np.flatnonzero(importance.unreliable):
-        left_out = np.flatnonzero(codes == unit)
+    spec, outcomes, like = bound.spec, bound.outcomes, bound.setting.model.saved
+
+    def scored(unit: int) -> MeanDensity:
         try:
-            scores = refitted_log_scores(
-                bound.spec, bound.outcomes, left_out, bound.setting.model.saved, units.by
-            )
+            return refitted_log_scores(spec, outcomes, np.flatnonzero(codes == unit), like, units.by)[name]
         except YrepError as error:
             error.problem = (
                 f"in the refit without {units.by or 'record'} {units.labels[unit]}, {error.problem}"
             )
             raise
-        exact = scores[name]
+
+    is_plug_in, shaky, unreliable = False, [], np.flatnonzero(importance.unreliable).tolist()
+    if unreliable:
+        # Forked workers would share one position in the file, so what they need of it is read first.
+        axes_of(like)
+        arrays_of(outcomes[0])
+    scores = map_tasks(scored, unreliable, jobs, bytes_each=thread_bytes(len(codes), 0))
+    for unit, exact in zip(unreliable, scores, strict=True):
         importance.elpd[unit], importance.mcse[unit] = exact.values[0], exact.mcse
         importance.pareto_k[unit], importance.refitted[unit] = np.nan, True
         is_plug_in |= exact.mcse == 0
