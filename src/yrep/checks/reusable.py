@@ -54,7 +54,8 @@ class ReusablePlan:
         """None if these are laid out otherwise. The spec may have another seed."""
         if _layout(outcomes, parameters) != self._layout:
             return None
-        return self.plan.on(outcomes, supply_for(outcomes, parameters, list(parameters.values()), spec))
+        supply = supply_for(outcomes, parameters, list(parameters.values()), spec)
+        return self.plan.on(outcomes, supply.in_runs(self.plan.reference.supply.runs))
 
 
 def _layout(outcomes: Sequence[Outcome], parameters: Mapping[str, Variable]) -> list[object]:

@@ -1,6 +1,6 @@
 """posterior --calibrate: where a p-value lies among those of refitted replicates (Hjort et al. 2006)."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -12,12 +12,10 @@ from yrep.commands.pipeline import Settings
 from yrep.commands.refit_checks import DRAWS, RefitChecks
 from yrep.commands.row_notes import add_notes
 from yrep.commands.single_fit import Check
-from yrep.engine.blocks import blocks_of, thread_bytes
-from yrep.engine.processes import can_fork
-from yrep.engine.resources import current
+from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError, counted
 from yrep.fitting.data import Recording
-from yrep.fitting.refits import Draws, R, refitted
+from yrep.fitting.refits import Refitter, Summary
 from yrep.fitting.step import require_step
 from yrep.fitting.user_step import StepData
 from yrep.inputs.draws import evenly_spaced
@@ -38,7 +36,7 @@ class Calibration:
     """Making one runs the fitting step on the observed data, so that a faulty step is refused at once."""
 
     def __init__(self, check: Check, tables: Sequence[Table], count: int, jobs: int | None) -> None:
-        self._check, self._jobs = check, jobs
+        self._check = check
         spec, n_rep = check.spec, len(check.reference.supply.chains)
         require_step(spec, "--calibrate")
         if spec.fit == "mle":
@@ -52,12 +50,14 @@ class Calibration:
         self._chosen = evenly_spaced(n_rep, count)
         setting = expanded_setting(Setting(spec, check.outcomes, check.parameters, check.parameters, False))
         self._spec, self._recording = setting.spec, Recording(setting, spec.weights)
-        self._groups = ["posterior", *(["posterior_predictive"] * any(o.replicates for o in check.outcomes))]
-        observed = self._recording.outcomes(self._recording.observed)
-        (again,) = self._refitted({-1: observed}, lambda _, draws: draws, None)
+        groups = ["posterior", *(["posterior_predictive"] * any(o.replicates for o in check.outcomes))]
+        self._refitter = Refitter(spec, groups, check.parameters, jobs)
+        self._observed = StepData.of(self._recording.outcomes(self._recording.observed), -1)
+        # By a refitter of its own, since this one has no check, whose pace would mislead the other.
+        (again,) = Refitter(spec, groups, check.parameters, jobs).run([self._observed], Summary([]))
         if isinstance(again, YrepError):
             raise again
-        self._checks = RefitChecks(check, self._spec, tables, self._recording, again)
+        self._checks = RefitChecks(check, self._spec, tables, self._recording, again.draws)
 
     def _replicates(self) -> Iterator[tuple[int, list[Outcome]]]:
         reference, leaves = self._check.reference, self._recording.leaves
@@ -69,24 +69,6 @@ class Calibration:
                 sets = self._recording.data_sets(values, len(block))
                 data = {leaf: each[own - block.start] for leaf, each in sets.items()}
                 yield from ((at, self._recording.outcomes(data, i)) for i, at in enumerate(own.tolist()))
-
-    def _p_values(self, sets: Mapping[int, list[Outcome]]) -> Iterator[Floats | YrepError]:
-        def checked(data: StepData, draws: Draws) -> Floats:
-            assert isinstance(data.key, int)
-            return self._checks.p_values(data.key, sets[data.key], draws)
-
-        # A bound check holds the open fit, so only a forked process can share it.
-        is_shared = can_fork() and not current().cluster
-        return self._refitted(sets, checked, thread_bytes(self._check.plan.width, 0) if is_shared else None)
-
-    def _refitted(
-        self,
-        sets: Mapping[int, list[Outcome]],
-        summary: Callable[[StepData, Draws], R],
-        bytes_each: int | None,
-    ) -> Iterator[R | YrepError]:
-        check, data = self._check, [StepData.of(outcomes, at) for at, outcomes in sets.items()]
-        return refitted(check.spec, data, self._groups, check.parameters, self._jobs, summary, bytes_each)
 
     def run(self, settings: Settings) -> FitResult:
         count, advance = len(self._chosen), settings.advance
@@ -115,11 +97,11 @@ class Calibration:
         return replace(result, notes=[*result.notes, *notes], account={**result.account, **account})
 
     def _all_refitted(self) -> Iterator[Floats | YrepError]:
-        observed = StepData.of(self._recording.outcomes(self._recording.observed), 0)
-        at_once = max(8, _WAITING_VALUES // sum(each.size for each in observed.columns.values()))
+        at_once = max(8, _WAITING_VALUES // sum(each.size for each in self._observed.columns.values()))
         replicates = self._replicates()
         while sets := dict(islice(replicates, at_once)):
-            yield from self._p_values(sets)
+            data = [StepData.of(outcomes, at) for at, outcomes in sets.items()]
+            yield from self._refitter.run(data, self._checks.summary(sets))
 
     def _calibrated(self, row: Row, p_values: Floats, again: Row) -> list[str]:
         """Fill in the row's p_calibrated, and give its notes. `again` is its row in the refit to the data."""

@@ -1,31 +1,38 @@
 """The check of one refit of --calibrate: what `posterior` would give for that data set and its draws."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from yrep.checks.comparison import p_value_rows
+from yrep.checks.comparison import Row, p_value_rows
 from yrep.checks.plan import Plan
 from yrep.checks.replication import Replication, replicate
 from yrep.checks.reusable import NeedsTheData, ReusablePlan, Unseen
 from yrep.checks.tails import _sides
 from yrep.commands.single_fit import Check
+from yrep.engine.blocks import thread_bytes
+from yrep.engine.processes import can_fork
+from yrep.engine.resources import current
 from yrep.errors import YrepError, located
 from yrep.fitting.data import Recording
-from yrep.fitting.refits import Draws
+from yrep.fitting.refits import Draws, Refit, Stage, Summary, n_values
 from yrep.fitting.unknowns import refuse_missing
 from yrep.fitting.values import fit_with
 from yrep.inputs.finding import POSTERIOR
 from yrep.inputs.outcomes import Outcome
 from yrep.inputs.tables import Table
 from yrep.inputs.variables import Variable
-from yrep.language.arrays import Floats
+from yrep.language.arrays import Floats, Ints
 from yrep.spec.spec import Spec
 
 DRAWS = "Under `fit:`, give a `python` function or a `command` that samples the posterior, as the fit did."
 _Key = tuple[str, str, str]
+# A refit's plan, and where that has each row of the fit's own check.
+_Planned = tuple[Plan, Ints]
 
 
 class RefitChecks:
@@ -41,25 +48,35 @@ class RefitChecks:
         with located(spec.where("fit")), np.errstate(all="ignore"):
             first = self._check(-1, outcomes, draws)
             rows = p_value_rows(first.plan, replicate(first.plan, None, []), None)
-            self.rows = [{} if at < 0 else rows[at] for at in self._places(first.plan)]
+            self.rows: list[Row] = [{} if at < 0 else rows[at] for at in self._places(first.plan)]
+            held = n_values(each for group in draws.values() for each in group.values()) + first.plan.width
+            held += 2 * first.plan.n_rows * len(first.reference.supply.chains)
+            self._sizes = held, 8 * held + thread_bytes(first.plan.width, 0)
             # Stored replicates, and saved values that the model is verified by, are examined in every refit.
-            if not (any(each.replicates for each in outcomes) or first.reference.account["verified"]):
+            if not (any(each.replicates for each in outcomes) or first.reference.account.get("verified")):
                 with suppress(NeedsTheData):
                     self._reusable = ReusablePlan(spec, recording.covered(Unseen), outcomes, first.parameters)
                     self._usual_places = self._places(self._reusable.plan)
 
-    def p_values(self, at: int, outcomes: Sequence[Outcome], draws: Draws) -> Floats:
-        """For each row of the fit's own check, its p_value in the refit to replicate `at`, or NaN."""
+    def summary(self, sets: Mapping[int, Sequence[Outcome]]) -> Summary:
+        """It ends in the refit's p_value, or NaN, for each row of the fit's own check."""
+        stages: list[Stage] = [partial(self._planned, sets), _replicated, _p_values]
+        # A check holds the open fit, so only a forked process can share it.
+        travels = can_fork() and not current().cluster
+        return Summary([partial(self._run, each) for each in stages], *self._sizes, travels)
+
+    def _run(self, stage: Stage, item: Any) -> Any:
         with located(self._spec.where("fit")), np.errstate(all="ignore"):
-            reusable = self._reusable
-            if reusable and (
-                plan := reusable.on(self._seeded(at), outcomes, self._named(draws, "posterior"))
-            ):
-                places = self._usual_places
-            else:
-                plan = self._check(at, outcomes, draws).plan
-                places = self._places(plan)
-            return np.append(_p_values(plan), np.nan)[places]
+            return stage(item)
+
+    def _planned(self, sets: Mapping[int, Sequence[Outcome]], refit: Refit) -> _Planned:
+        at, draws = refit
+        if self._reusable and (
+            plan := self._reusable.on(self._seeded(at), sets[at], self._named(draws, "posterior"))
+        ):
+            return plan, self._usual_places
+        plan = self._check(at, sets[at], draws).plan
+        return plan, self._places(plan)
 
     def _check(self, at: int, outcomes: Sequence[Outcome], draws: Draws) -> Check:
         if all(each.n_draws < 2 for group in draws.values() for each in group.values()):
@@ -81,23 +98,27 @@ class RefitChecks:
         dims = self._spec.dims
         return {k: each.renamed(dims[k]) if k in dims else each for k, each in draws.get(group, {}).items()}
 
-    def _places(self, plan: Plan) -> list[int]:
-        """Where the plan has each row of the fit's own check; -1 if nowhere."""
+    def _places(self, plan: Plan) -> Ints:
+        """-1 for a row that the plan lacks."""
         places = {key: i for i, key in enumerate(_keys(plan))}
-        return [places.get(key, -1) for key in self._keys]
+        return np.array([places.get(key, -1) for key in self._keys], np.intp)
 
 
 def _keys(plan: Plan) -> list[_Key]:
     return [(each.variable, each.statistic.name, group) for each in plan.statistics for group in each.groups]
 
 
-def _p_values(plan: Plan) -> Floats:
-    replication = replicate(plan, None, [])
+def _replicated(planned: _Planned) -> tuple[_Planned, Replication]:
+    return planned, replicate(planned[0], None, [])
+
+
+def _p_values(replicated: tuple[_Planned, Replication]) -> Floats:
+    (plan, places), replication = replicated
     # One draw bounds a tolerance that depends on parameters, and if that makes no tie, a closer one makes none.
     found = _shares(plan, replication, plan.tolerances(replication.replicated, n_draws=1))
     if plan.by_draw and not np.array_equal(found, _shares(plan, replication, np.zeros(plan.n_rows)), True):
-        return _shares(plan, replication, plan.tolerances(replication.replicated))
-    return found
+        found = _shares(plan, replication, plan.tolerances(replication.replicated))
+    return np.append(found, np.nan)[places]
 
 
 def _shares(plan: Plan, replication: Replication, tolerance: Floats) -> Floats:

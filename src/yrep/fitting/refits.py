@@ -1,9 +1,10 @@
 """A user's fitting step on many data sets, on as many processes as the run has."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import math
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,27 @@ FITTED, AT_BOUNDARY, FAILED = range(3)
 Draws = dict[str, dict[str, Variable]]
 # A quick step costs less than a message to a worker, so a task has several, while each core has this many.
 _LONGEST_TASK, _LEAST_TASKS = 16, 16
-R = TypeVar("R")
+_TASK_VALUES = 1 << 19
+# Data sets that take less than this in all, at the pace of the last ones, are not worth starting workers for.
+_WORKERS_SECONDS = 0.15
+Stage = Callable[[Any], Any]
+
+
+class Refit(NamedTuple):
+    # That of its data.
+    key: Any
+    draws: Draws
+
+
+class Summary(NamedTuple):
+    """What is kept of a `Refit`: each stage gets what the last one gave."""
+
+    stages: Sequence[Stage]
+    # About how many values a refit holds between two stages.
+    n_values: int = 0
+    working_bytes: int = 0
+    # Whether the stages can run in the process of the refit.
+    travels: bool = True
 
 
 class Refits(NamedTuple):
@@ -35,56 +56,63 @@ class Refits(NamedTuple):
     cause: str
 
 
-def refitted(
-    spec: Spec,
-    sets: Sequence[StepData],
-    groups: Sequence[str],
-    like: Mapping[str, Variable],
-    jobs: int | None,
-    summary: Callable[[StepData, Draws], R],
-    bytes_each: int | None = 0,
-) -> Iterator[R | YrepError]:
-    """For each data set in turn, the summary of these groups of its fit, or why there is none.
+class Refitter:
+    def __init__(
+        self, spec: Spec, groups: Sequence[str], like: Mapping[str, Variable], jobs: int | None
+    ) -> None:
+        """It keeps these groups of each fit. `like` has the parameters of an earlier one."""
+        self.like, self._jobs = like, jobs
+        self._refit = partial(_draws, spec, groups, axes_of(like))
+        self._seconds_each = math.inf
 
-    The summary is made beside the refit, in `bytes_each` of memory; with None, in this process.
-    """
-    refit = partial(_draws, spec, groups, axes_of(like))
-    if bytes_each is None:
-        for data, (draws,) in zip(sets, map_tasks(lambda each: (refit(each),), sets, jobs), strict=True):
-            yield _summarised(summary, data, draws)
-        return
-    length = 1 if current().cluster else min(_LONGEST_TASK, len(sets) // (_LEAST_TASKS * available_cores()))
-    tasks = [sets[part.start : part.stop] for part in blocks_of(len(sets), 1, max(1, length))]
+    def run(self, sets: Sequence[StepData], summary: Summary) -> Iterator[Any]:
+        """For each data set in turn, the summary of its fit, or the YrepError that says why there is none."""
+        stages: list[Stage] = [self._refit, *summary.stages]
+        beside, here = (stages, []) if summary.travels else (stages[:1], stages[1:])
+        fitting = _TASK_VALUES // (1 + summary.n_values)
+        length = min(_LONGEST_TASK, len(sets) // (_LEAST_TASKS * available_cores()), fitting)
+        parts = blocks_of(len(sets), 1, 1 if current().cluster else max(1, length))
+        tasks = [sets[part.start : part.stop] for part in parts]
+        jobs = 1 if len(sets) * self._seconds_each < _WORKERS_SECONDS else self._jobs
+        self._seconds_each = 0
+        for seconds, found in map_tasks(
+            partial(_timed, beside), tasks, jobs, bytes_each=summary.working_bytes
+        ):
+            self._seconds_each += seconds / len(sets)
+            yield from _through(here, found)
 
-    def run(task: Sequence[StepData]) -> list[R | YrepError]:
-        return [_summarised(summary, data, refit(data)) for data in task]
 
-    yield from chain.from_iterable(map_tasks(run, tasks, jobs, bytes_each=bytes_each))
+def _timed(stages: Sequence[Stage], sets: Sequence[StepData]) -> tuple[float, Sequence[Any]]:
+    start = time.perf_counter()
+    found = _through(stages, sets)
+    return time.perf_counter() - start, found
 
 
-def _draws(spec: Spec, groups: Sequence[str], like: Mapping[str, Axes], data: StepData) -> Draws | YrepError:
+def _through(stages: Sequence[Stage], items: Sequence[Any]) -> Sequence[Any]:
+    """Stage by stage, which keeps the code of each in the processor's cache: a third off a small refit."""
+    for stage in stages:
+        items = [item if isinstance(item, YrepError) else _attempt(stage, item) for item in items]
+    return items
+
+
+def _attempt(stage: Stage, item: Any) -> Any:
     try:
-        with user_fit(spec, data, like) as fit:
-            return {group: {name: in_memory(v) for name, v in fit.draws(group).items()} for group in groups}
-    except YrepError as error:
-        return _bare(error)
-
-
-def _summarised(
-    summary: Callable[[StepData, Draws], R], data: StepData, draws: Draws | YrepError
-) -> R | YrepError:
-    try:
-        return draws if isinstance(draws, YrepError) else summary(data, draws)
+        return stage(item)
     except OverBudget:
         # It says nothing of the refit, and another process may have room.
         raise
     except YrepError as error:
-        return _bare(error)
+        # Without the frames, which hold the refit's arrays.
+        return YrepError(error.problem, error.remedy, where=error.where)
 
 
-def _bare(error: YrepError) -> YrepError:
-    """Without the frames, which hold the refit's arrays."""
-    return YrepError(error.problem, error.remedy, where=error.where)
+def _draws(spec: Spec, groups: Sequence[str], like: Mapping[str, Axes], data: StepData) -> Refit:
+    with user_fit(spec, data, like) as fit:
+        return Refit(data.key, {g: {name: in_memory(v) for name, v in fit.draws(g).items()} for g in groups})
+
+
+def n_values(variables: Iterable[Variable]) -> int:
+    return sum(each.n_draws * each.width for each in variables)
 
 
 def averaged(parameters: Mapping[str, Variable]) -> dict[str, Variable]:
@@ -97,22 +125,20 @@ def averaged(parameters: Mapping[str, Variable]) -> dict[str, Variable]:
 
 
 def estimated(
-    spec: Spec,
-    sets: Sequence[StepData],
-    like: Mapping[str, Variable],
-    names: Collection[str],
-    sampled: Collection[str],
-    jobs: int | None,
+    refitter: Refitter, sets: Sequence[StepData], names: Collection[str], sampled: Mapping[str, int]
 ) -> Refits:
-    """The estimates of these names, laid out as they are in `like`. What else a step returns may come and go.
+    """The estimates of these names, laid out as in the earlier fit. What else a step returns may come and go.
 
-    `sampled` has the names that the step gave draws of for the data. Several values of another are a fault.
+    `sampled` has the sizes of what the step gave draws of for the data. Several values of another name are a fault.
     """
+    like = refitter.like
     wanted = {name: like[name].axes for name in names}
     values = {name: np.full((len(sets), *axis_tools.shape(axes)), np.nan) for name, axes in wanted.items()}
     status, causes = np.full(len(sets), FAILED), []
-    summary = partial(_laid_out, wanted, sampled)
-    for i, found in enumerate(refitted(spec, sets, ["posterior"], like, jobs, summary)):
+    summary = Summary(
+        [partial(_laid_out, wanted, set(sampled))], n_values(like.values()) + sum(sampled.values())
+    )
+    for i, found in enumerate(refitter.run(sets, summary)):
         if isinstance(found, YrepError):
             causes.append(found.problem)
             continue
@@ -124,10 +150,8 @@ def estimated(
     return Refits(values, status, causes[0] if causes else "")
 
 
-def _laid_out(
-    wanted: Mapping[str, Axes], sampled: Collection[str], data: StepData, found: Draws
-) -> dict[str, Floats]:
-    values = {}
+def _laid_out(wanted: Mapping[str, Axes], sampled: Collection[str], refit: Refit) -> dict[str, Floats]:
+    values, found = {}, refit.draws
     for name, axes in wanted.items():
         if name not in found["posterior"]:
             raise YrepError(f"the fitting step returned no `{name}`")

@@ -37,9 +37,10 @@ def variable(name: str, draws: Floats, axes: Axes, n_chains: int = 1) -> Variabl
 
 
 def in_memory(saved: Variable) -> Variable:
-    """A copy that outlives its file, and can be pickled."""
+    """A copy that outlives its file or the caller's array, and can be pickled."""
     axes = tuple(map(saved.axis, range(len(saved.dims))))
-    return Variable(saved.name, saved.group, saved.dims, ArrayStore(saved.load()), partial(_axis_among, axes))
+    store = ArrayStore(saved.load().copy())
+    return Variable(saved.name, saved.group, saved.dims, store, partial(_axis_among, axes))
 
 
 def axes_of(parameters: Mapping[str, Variable]) -> dict[str, Axes]:
@@ -85,7 +86,7 @@ def estimate(name: str, value: Any, spec: Spec) -> Variable:
     values, found = _labelled(name, value)
     if np.isnan(values).any():
         raise YrepError(f"`{name}` has a missing value", "Give a number for each element.")
-    columns = indexing_columns(name, spec)
+    columns = indexing_columns(name, spec) if values.ndim else {}
     dims = getattr(value, "dims", None) or [f"{name}_dim_{i}" for i in range(values.ndim)]
     axes: list[Axis] = []
     for i, (dim, size, known) in enumerate(zip(dims, values.shape, found, strict=True)):

@@ -9,7 +9,7 @@ import numpy as np
 from yrep.errors import listing
 from yrep.fitting.data import DataSets, Recording, records_counted
 from yrep.fitting.pearson import WithLimits
-from yrep.fitting.refits import FAILED, Refits, averaged, estimated
+from yrep.fitting.refits import FAILED, Refits, Refitter, averaged, estimated, n_values
 from yrep.fitting.step import data_setting
 from yrep.fitting.unknowns import refuse_missing
 from yrep.fitting.user_step import StepData, user_fit
@@ -40,11 +40,12 @@ class Bootstrap:
         self, spec: Spec, outcomes: Sequence[Outcome], like: Mapping[str, Variable], jobs: int | None
     ) -> None:
         """`like` has the parameters of a saved fit, which show their shapes."""
-        self._spec, self._jobs = spec, jobs
+        self._spec = spec
         self._mle: Callable[[DataSets], Refits] | None = None
         self._notes = [_APPROXIMATE]
         self._account: dict[str, object] = {}
         self.estimates = (self._by_mle if spec.fit == "mle" else self._by_step)(outcomes, like)
+        self._refitter = Refitter(spec, ["posterior"], self.estimates, jobs)
         self.setting = expanded_setting(Setting(spec, outcomes, self.estimates, self.estimates, prior=False))
         self._recording = Recording(self.setting, spec.weights)
         supply = supply_for(outcomes, self.estimates, (), spec)
@@ -81,6 +82,7 @@ class Bootstrap:
             replicated=self._replicated,
             kept=lambda term: at_estimates(self._with_limits(plain.kept(term))),
             height=height,
+            supply=plain.supply.in_runs(plain.supply.runs and plain.supply.runs._replace(height=height or 1)),
             keeps_parameters=False,
             serial=plain.serial or not self._mle,
         )
@@ -102,7 +104,7 @@ class Bootstrap:
         ) as fit:
             draws = fit.draws("posterior")
             refuse_missing(self._spec, outcomes, draws)
-            self._sampled = [name for name, each in draws.items() if each.n_draws > 1]
+            self._sampled = {name: n_values([each]) for name, each in draws.items() if each.n_draws > 1}
             if self._sampled:
                 self._notes.append("the fitting step returns draws, whose means are taken as the estimates")
             return averaged(draws)
@@ -117,7 +119,7 @@ class Bootstrap:
             return self._mle(data)
         keys = source.rng.integers(2**62, size=source.height).tolist()
         sets = [StepData.of(self._recording.outcomes(data, i), key) for i, key in enumerate(keys)]
-        return estimated(self._spec, sets, self.estimates, self._used, self._sampled, self._jobs)
+        return estimated(self._refitter, sets, self._used, self._sampled)
 
     def _replacement(self, source: Input) -> Term:
         if source in REFITS.inputs:
