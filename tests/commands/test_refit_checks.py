@@ -72,6 +72,10 @@ def fit_from(y, columns, returned):
     return {k: v for k, v in bare_fit(y, {}, data=columns).items() if k.endswith("data")} | returned
 
 
+def seed_of(replicate):
+    return int(np.random.SeedSequence(0, spawn_key=(replicate + 1,)).generate_state(1)[0])
+
+
 CASES = [
     case("plain", True),
     case("ties", True, Y.round().clip(0), model="y ~ poisson(mu)",
@@ -128,9 +132,10 @@ def test_a_refit_has_the_p_values_of_its_own_posterior_check(y, columns, step, s
     spec.pop("weights", None)
     n_rep = result["n_rep"]
     for i, (data, returned) in enumerate(refits[1:]):
-        seed = int(np.random.SeedSequence(0, spawn_key=(i * n_rep // N_REFITS + 1,)).generate_state(1)[0])
         own = fit_from(data["y"], {name: data[name] for name in columns}, returned)
-        rows = yrep.posterior(own, spec=spec, statistics=statistics, seed=seed).pvalues
+        rows = yrep.posterior(
+            own, spec=spec, statistics=statistics, seed=seed_of(i * n_rep // N_REFITS)
+        ).pvalues
         np.testing.assert_array_equal(
             np.array(found)[:, i], np.array([row["p_value"] for row in rows], float)
         )
@@ -166,6 +171,30 @@ def test_unseen_values_show_only_which_are_missing(look):
     assert np.isnan(unseen).tolist() == [False, True]
     with pytest.raises(NeedsTheData):
         look(unseen)
+
+
+def test_an_outcome_that_predicts_another_follows_the_refit(monkeypatch):
+    refits, found = [], []
+
+    def fit_of_both(data, draws):
+        fit = bare_fit(data["y"], draws)
+        fit["observed_data"]["z"] = ("obs", data["z"])
+        return fit
+
+    def step(data, rng):
+        refits.append(fit_of_both(data, draws := moments(data, rng)))
+        return draws
+
+    monkeypatch.setattr(
+        calibrating.Calibration, "_calibrated", lambda _, row, p, again: found.append(p) or []
+    )
+    spec = {"model": "y ~ normal(mu, sigma)\nz ~ normal(y, 1)"}
+    statistics = {"r": "cor(y, z)", "gap": "max(z - y - mu)"}
+    fit = fit_of_both({"y": Y, "z": Y[::-1]}, moments({"y": Y}, np.random.default_rng(1)))
+    yrep.posterior(fit, spec={**spec, "fit": step}, statistics=statistics, calibrate=3, jobs=1)
+    for i, own in enumerate(refits[1:]):
+        rows = yrep.posterior(own, spec=spec, statistics=statistics, seed=seed_of(i * N_DRAWS // 3)).pvalues
+        assert [each[i] for each in found] == [row["p_value"] for row in rows]
 
 
 def test_a_step_may_fill_the_same_array_again():

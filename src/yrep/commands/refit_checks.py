@@ -14,7 +14,7 @@ from yrep.checks.replication import Replication, replicate
 from yrep.checks.reusable import NeedsTheData, ReusablePlan, Unseen
 from yrep.checks.tails import _sides
 from yrep.commands.single_fit import Check
-from yrep.engine.blocks import thread_bytes
+from yrep.engine.blocks import blocks_of, thread_bytes
 from yrep.engine.processes import can_fork
 from yrep.engine.resources import current
 from yrep.errors import YrepError, located
@@ -100,7 +100,9 @@ class RefitChecks:
 
     def _places(self, plan: Plan) -> Ints:
         """-1 for a row that the plan lacks."""
-        places = {key: i for i, key in enumerate(_keys(plan))}
+        if (keys := _keys(plan)) == self._keys:
+            return np.arange(len(keys))
+        places = {key: i for i, key in enumerate(keys)}
         return np.array([places.get(key, -1) for key in self._keys], np.intp)
 
 
@@ -125,7 +127,9 @@ def _shares(plan: Plan, replication: Replication, tolerance: Floats) -> Floats:
     """Of the replicates that can be compared with the observed value, those at or above it."""
     shares = np.empty(plan.n_rows)
     for each, observed in zip(plan.statistics, replication.observed, strict=True):
-        ours, theirs = replication.replicated[:, each.rows].T, observed.T
-        above = _sides(ours, theirs, tolerance[each.rows])[0]
-        shares[each.rows] = above.sum(axis=1) / (~(np.isnan(ours) | np.isnan(theirs))).sum(axis=1)
+        replicated = replication.replicated[:, each.rows]
+        for part in (slice(at.start, at.stop) for at in blocks_of(observed.shape[1], len(replicated))):
+            ours, theirs = replicated[:, part].T, observed[:, part].T
+            above = _sides(ours, theirs, tolerance[each.rows][part])[0]
+            shares[each.rows][part] = above.sum(axis=1) / (~(np.isnan(ours) | np.isnan(theirs))).sum(axis=1)
     return shares
