@@ -49,6 +49,11 @@ def test_bernoulli_refuses_other_codes_on_either_side(trained, withheld):
         forecast(bare_fit(np.array(trained), {"b": B}), {"y": withheld}, "y ~ bernoulli(b)")
 
 
+def test_loo_blames_the_codes_of_a_bernoulli_outcome():
+    with refused("Code the outcome as 0 and 1"):
+        yrep.loo(bare_fit(np.array([1, 2, 2]), {"b": B}), spec={"model": "y ~ bernoulli(b)"})
+
+
 def test_an_effect_of_pairs_may_be_saved_with_its_dimensions_in_either_order():
     effects, g, k = RNG.normal(size=(50, 2, 3)), np.array(["p", "q", "r"]), np.array(["u", "v"])
     data = {"g": g[np.arange(6) % 3], "k": k[np.arange(6) // 3]}

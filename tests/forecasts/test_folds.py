@@ -179,3 +179,27 @@ def test_what_only_shapes_the_folds_is_noted_where_the_spec_differs(split):
     spec["heldout"] |= {"folds": 3, "window": None}
     note = total(yrep.heldout(folds=folds, spec=spec))["note"]
     assert "unlike the spec, the split had `folds: 2`, `window: 6`" in note
+
+
+@pytest.mark.parametrize("unit", ["observation", "group"])
+@pytest.mark.parametrize(
+    "labels", [["q", "r", "p"], pd.to_datetime(["2020-03-01", "2020-01-01", "2020-02-01"])]
+)
+@pytest.mark.parametrize("form", [pd.Series, dict])
+def test_a_step_may_return_effects_by_label(tmp_path, unit, labels, form):
+    def step(data, rng):
+        return {"a": form(pd.Series(data["y"]).groupby(data["g"]).mean())}
+
+    data = DATA.assign(g=np.tile(np.asarray(labels), 4))
+    spec = {
+        "model": "a[g] ~ normal(0, 2)\ny ~ normal(a, 1)",
+        "heldout": {"unit": unit, "by": "g", "folds": 3},
+    }
+    folds = yrep.split(data, spec=spec, out=tmp_path / "folds")
+    spec["fit"] = {"python": step}
+    result = yrep.heldout(folds=tmp_path / "folds", spec=spec, n_rep=20, jobs=1, allow_code=True)
+    expected = 0
+    for train, test in zip(folds.train, folds.test, strict=True):
+        means = data.g[test].map(data.iloc[train].groupby("g").y.mean())
+        expected += stats.norm.logpdf(data.y[test], *((0, 5**0.5) if unit == "group" else (means, 1))).sum()
+    assert total(result)["total"] == pytest.approx(expected)

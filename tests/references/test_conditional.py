@@ -166,6 +166,11 @@ def test_float32_decimals_tie():
     fit = bare_fit(y.astype(np.float32), {}, data={"g": [1, 1, 0, 0, 0, 0]})
     expected = brute(itertools.permutations(y), None, lambda v: v[:2].sum(), y)
     close(tails(row(None, "sum(y * g)", "values", fit)), expected)
+    table = {"y": y.astype(np.float32), "g": [1, 1, 0, 0, 0, 0]}
+    close(tails(row(table, "sum(y * g)", "values")), expected)
+    for cut in (0.1, 0.3, 0.7):
+        counts = [row(table, f"sum(y {sign} {cut})", "values")["observed"] for sign in ("<", "==", ">")]
+        assert counts == [(y < cut).sum(), 1, (y > cut).sum()]
 
 
 def given_total(log_mass, total):

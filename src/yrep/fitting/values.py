@@ -174,8 +174,13 @@ def _labelled(name: str, value: Any) -> tuple[Floats, Labels]:
             None if (getattr(each, "start", None), getattr(each, "step", None)) == (0, 1) else each
             for each in getattr(value, "axes", ())
         ]
-    found = [None if index is None else np.array(index.tolist()) for index in indexes]
+    found = [None if index is None else _index_labels(index) for index in indexes]
     return values, tuple(found) or (None,) * values.ndim
+
+
+def _index_labels(index: Any) -> Array:
+    """Dates stay dates, in UTC."""
+    return np.array(index.values if index.dtype.kind == "M" else index.tolist())
 
 
 def _stacked(name: str, items: list[Any], outer: Array | None) -> tuple[Floats, Labels]:

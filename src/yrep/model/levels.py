@@ -142,6 +142,8 @@ def on_levels(saved: Term, levels: Axes, scope: OutcomeScope) -> Term:
 
 
 def _positions_of(level: Axis, candidates: Axes, scope: OutcomeScope) -> tuple[Axis, Ints]:
+    if any(axis is level for axis in candidates):
+        return level, np.arange(level.size)
     plain = Axis(level.name, level.size, level.labels) if isinstance(level, Groups) else level
     if not (isinstance(level, Groups) and level.by_label):
         for axis in sorted(candidates, key=lambda each: each.name != level.name):

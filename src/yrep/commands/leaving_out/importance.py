@@ -17,8 +17,8 @@ from yrep.scoring.scorer import Weighting
 _FAULTS = {
     "NaN": "If those are not observations, give the data with them missing, or the `model:` of a series that "
     "they start. Otherwise mend the log-likelihood, or the model's parameters, there.",
-    "-inf": "A posterior draw cannot rule out a record that it was fitted to. Compute the log-likelihood on "
-    "the log scale, without underflow, and from the model that was fitted.",
+    "-inf": "A posterior draw cannot rule out a record that it was fitted to. Check that the family can give "
+    "such values, that the model is the one that was fitted, and that the log-likelihood did not underflow.",
     "+inf": "The density has a pole there. If the data are rounded, give the `model:` and a `round` step.",
 }
 

@@ -11,6 +11,7 @@ from yrep.language import axes as axis_tools
 from yrep.model.setting import Setting
 from yrep.references.supply import Supply
 from yrep.references.verification.probe import Probe, differ
+from yrep.references.verification.suitability import refuse_other_codes
 
 
 def with_model(
@@ -19,11 +20,13 @@ def with_model(
     """The stored values are what the draws were fitted by, so the weights come from them. The score is of the
     record, which under recording steps may have another law."""
     spec = setting.spec
-    if setting.model.scopes[name].outcome.observed is None:
+    if (observed := setting.model.scopes[name].outcome.observed) is None:
         raise YrepError(
             f"there are no observed data of `{name}` for the model to give a density to",
             f"Give a file with the column `{name}` with --data.",
         )
+    if not setting.steps[name]:
+        refuse_other_codes(setting, name, observed)
     modelled = _modelled(setting, name, supply)
     if stored is None:
         return modelled

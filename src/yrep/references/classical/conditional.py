@@ -109,7 +109,8 @@ class Conditional(Null):
             problem = f"the model has no `~` line for the outcome `{outcome.name}`"
             raise YrepError(problem, "Add one, or remove the model.", where=self.spec.where("model"))
         stored = finder.observed(outcome.name)
-        if stored and stored.store.dtype.str[1:] == "f4" and outcome.observed is not None:
+        is_single = outcome.coarser or (stored and stored.store.dtype.str[1:] == "f4")
+        if is_single and outcome.observed is not None:
             # In float32, 0.1 + 0.2 would not tie with 0.3. Their shortest decimals do.
             return replace(outcome, observed=outcome.observed.astype(np.float32).astype(str).astype(float))
         return outcome
