@@ -122,6 +122,7 @@ def test_float32_on_a_grid_ties_without_a_rounding_step(statistic, parts, whole_
         ("count(y == 0.3)", lambda v: (v == 3).sum(axis=1)),
         ("count(0.7 <= lag(y))", lambda v: (v[:, :-1] >= 7).sum(axis=1)),
         ("sum(cut(y, [0.1, 0.3]))", lambda v: np.digitize(v, [1, 3], right=True).sum(axis=1)),
+        ("km(y, 0.3)", lambda v: (v > 3).sum(axis=1)),
         ("count(y == max(y))", lambda v: (v.max(axis=1) == v.T).sum(axis=0)),
     ],
 )

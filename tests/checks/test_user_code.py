@@ -21,6 +21,22 @@ def test_other_arguments_are_found_by_name_and_follow_the_records():
     assert (observed, replicated[0]) == (211.5, 219.5)
 
 
+@pytest.mark.parametrize("model", [{}, {"model": "y ~ normal(theta[g], 1)"}])
+def test_effects_as_many_as_the_rows_are_not_repeated_with_them(model):
+    y, g, n, theta = np.array([3.0, 1, 2]), [2, 0, 1], [4, 1, 2], np.array([1.25, 2.5, 2.75])
+    parameters = {"theta": (("theta_dim_0",), [theta])}
+    fit = fit_of(y, [y + 1], data={"g": g, "n": n}, parameters=parameters)
+
+    def residual(y, theta, g):
+        return (y - theta[g.astype(int)]).mean()
+
+    with refused("`theta` has as many values as `y`"):
+        sides(fit, residual, weights="n", **model)
+    observed, _ = sides(fit, residual, weights="n", dims={"theta": ["group"]}, **model)
+    close(observed, np.average(y - theta[g], weights=n))
+    close(sides(fit, residual, **model)[0], np.mean(y - theta[g]))
+
+
 def test_a_function_cannot_change_what_other_statistics_see():
     def vandal(y):
         y[:] = 0

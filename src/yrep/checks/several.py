@@ -15,7 +15,7 @@ from yrep.language.terms import Input, Term, computed
 from yrep.model.rounding import as_single
 from yrep.spec.statistics import EACH_OUTCOME
 
-_COMPARING = ("<", "<=", ">", ">=", "==", "!=", "cut")
+_COMPARING = ("<", "<=", ">", ">=", "==", "!=", "cut", "km")
 
 
 class OutcomesBinder(Binder):
@@ -54,10 +54,10 @@ class OutcomesBinder(Binder):
             self.scope, self._enclosing = outer
             self.reducer.scope = self.scope
 
-    def _apply(self, name: str, /, **terms: Term) -> Term:
+    def _operands(self, name: str, terms: dict[str, Term]) -> dict[str, Term]:
         if name in _COMPARING and any(term.constant for term in terms.values()):
-            terms = {key: self._as_the_data(term) for key, term in terms.items()}
-        return super()._apply(name, **terms)
+            return {key: self._as_the_data(term) for key, term in terms.items()}
+        return terms
 
     def _as_the_data(self, term: Term) -> Term:
         """An outcome at the precision of its data, or y == 0.3 would miss their float32 0.3."""

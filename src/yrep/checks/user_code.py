@@ -12,7 +12,7 @@ from yrep.errors import YrepError, listing, located
 from yrep.inputs.names import OutcomeScope
 from yrep.language import axes as axis_tools
 from yrep.language.alignment import on_axis
-from yrep.language.arrays import Array, Floats
+from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.terms import Term, computed, constant, gather
 from yrep.spec.code import guarded
 from yrep.spec.statistics import EACH_OUTCOME, Statistic
@@ -39,6 +39,7 @@ def bind_function(statistic: Statistic, scope: OutcomeScope) -> Term:
                     "The first argument is the data set, observed or replicated. Name columns and parameters after it.",
                 )
             extras[name] = term
+        _check_look_ups(extras, scope)
         terms = [_as_seen(term, scope) for term in (outcome, *extras.values())]
         selected = _as_seen(scope.selected or constant(True), scope)
     by_record = [term.axes == terms[0].axes for term in terms]
@@ -60,18 +61,50 @@ def _parameters(function: Callable[..., Any]) -> tuple[str, list[str], list[str]
     return first.name, required, [each.name for each in named if each.name not in required]
 
 
+def _check_look_ups(extras: dict[str, Term], scope: OutcomeScope) -> None:
+    """Effects of as many groups as there are rows pass for values of the rows. Once they are arranged as those
+    are, theta[g] would read the wrong ones."""
+    records = scope.records
+    rows, of_record = records.origin or (records, np.arange(records.size))
+    if scope.selected is None and axis_tools.is_identity(of_record[_seen(scope)], rows.size):
+        return
+    dimensions = {axis.name for axis in (records, *rows.parts)}
+    unsure = [
+        name
+        for name, term in extras.items()
+        if term.uses("parameter") and on_axis(term, records) and term.axes[0].name not in dimensions
+    ]
+    indices = [name for name, term in extras.items() if _could_index(term, rows.size)]
+    if unsure and indices:
+        raise YrepError(
+            f"`{unsure[0]}` has as many values as `{scope.outcome.name}`, so it may have one for each record, "
+            f"or be looked up by `{indices[0]}`",
+            "Name the dimensions of both under `dims:`, alike in the first case and apart in the second.",
+        )
+
+
+def _could_index(term: Term, size: int) -> bool:
+    """Whether it holds positions, from 0 or 1, up to the last of so many."""
+    if not term.constant or term.kind != "number" or not term.axes:
+        return False
+    return bool(np.isin(term.value, np.arange(size + 1)).all() and term.value.max() >= size - 1)
+
+
+def _seen(scope: OutcomeScope) -> Ints:
+    spec = scope.spec
+    index = scope.ordering().order if spec.order or spec.series else np.arange(scope.records.size)
+    if scope.present is not None:
+        index = index[scope.present[index]]
+    return index if scope.weights is None else np.repeat(index, scope.weights[index].astype(np.intp))
+
+
 def _as_seen(term: Term, scope: OutcomeScope) -> Term:
     """Values of records come in the outcome's shape, or flat once they are ordered, repeated or left out."""
     records = scope.records
     by_record = on_axis(term, records)
     if by_record is None:
         return term
-    spec = scope.spec
-    index = scope.ordering().order if spec.order or spec.series else np.arange(records.size)
-    if scope.present is not None:
-        index = index[scope.present[index]]
-    if scope.weights is not None:
-        index = np.repeat(index, scope.weights[index].astype(np.intp))
+    index = _seen(scope)
     if records.parts and axis_tools.is_identity(index, records.size):
         return gather(by_record, index.reshape(axis_tools.shape(records.parts)), records.parts)
     return gather(by_record, index, (axis_tools.Axis("records", len(index)),))

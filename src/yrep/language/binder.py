@@ -116,7 +116,12 @@ class Binder:
         given = CALLABLE[name].signature.assign(node.arguments, node.keywords)
         return self._apply(name, **dict(zip(given, map(self._visit, given.values()), strict=True)))
 
+    def _operands(self, name: str, terms: dict[str, Term]) -> dict[str, Term]:
+        """What a function is to be given. A subclass may change that."""
+        return terms
+
     def _apply(self, name: str, /, **terms: Term) -> Term:
+        terms = self._operands(name, terms)
         return self._once((name, *terms.items()), lambda: CALLABLE[name].bind(self.scope, **terms))
 
     def _membership(self, value: Node, among: Node) -> Term:
@@ -132,7 +137,7 @@ class Binder:
         given = reduction.signature.assign(node.arguments, node.keywords)
         by = given.pop("by", None)
         keys = by.items if isinstance(by, Items) else (by,) if by else ()
-        terms = dict(zip(given, map(self._visit, given.values()), strict=True))
+        terms = self._operands(name, dict(zip(given, map(self._visit, given.values()), strict=True)))
         by_terms = tuple(map(self._visit, keys))
         text = self._expression.text
         by_name = "/".join(key.name if isinstance(key, Name) else text[key.start : key.end] for key in keys)

@@ -23,13 +23,15 @@ class Pairs:
         self._starts, self._width = np.cumsum(sizes) - sizes, len(run)
         # Chains and lattices lie along a few diagonals, which need no look-up.
         offsets = np.flatnonzero(_DIAGONAL_CELLS * np.bincount(second - first) > len(run))
-        self._matrix, self._diagonals = None, []
+        self._matrix = None
+        self._diagonals: list[tuple[int, Ints, Floats | None]] = []
         if len(sizes) == 1 and len(run) ** 2 < _MATRIX_CELLS * len(kept):
             self._matrix = np.zeros((len(run), len(run)))
             self._matrix[first, second] = weights
         for offset in offsets.tolist() if self._matrix is None else ():
             on = second - first == offset
-            along = np.bincount(first[on], weights[on], len(run))
+            along = np.zeros(len(run))
+            along[first[on]] = weights[on]
             self._diagonals.append(
                 (offset, np.flatnonzero(along == 0), along if _matter(weights[on]) else None)
             )
