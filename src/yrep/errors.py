@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 
 class YrepError(Exception):
@@ -46,9 +47,14 @@ def located(where: str, excerpt: str = "") -> Iterator[None]:
 
 def listing(items: Iterable[object], most: int = 8) -> str:
     """A short list for a message."""
-    texts = [str(item) for item in items]
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more if texts else "none"
+    return _listed(iter(items), most)[0]
+
+
+def _listed(items: Iterator[object], most: int) -> tuple[str, int]:
+    """With their number. There may be millions, so those left out are only counted."""
+    texts = [str(item) for item in islice(items, most)]
+    more = f" and {n_more} more" if (n_more := sum(1 for _ in items)) else ""
+    return ", ".join(texts) + more if texts else "none", len(texts) + n_more
 
 
 def counted(number: int, noun: str) -> str:
@@ -57,10 +63,8 @@ def counted(number: int, noun: str) -> str:
 
 def naming(noun: str, labels: Iterable[object], most: int = 4) -> str:
     """As in "record 2" and "2 records (2, 5)": a label alone could be read as a count."""
-    shown = list(labels)
-    return (
-        f"{noun} {shown[0]}" if len(shown) == 1 else f"{counted(len(shown), noun)} ({listing(shown, most)})"
-    )
+    shown, count = _listed(iter(labels), most)
+    return f"{noun} {shown}" if count == 1 else f"{counted(count, noun)} ({shown})"
 
 
 def suggestion(name: str, known: Iterable[str], heading: str, most: int = 12) -> str:

@@ -6,7 +6,7 @@ import yrep
 from fits import SAMPLES, close, fit_of, run
 from models import bare_fit, near
 from yrep.checks.binomial_tails import tails
-from yrep.checks.calibration import Slices, coverage, uniformity
+from yrep.checks.calibration import _EXCESS, _LEVEL, Slices, coverage, uniformity
 from yrep.checks.ensemble import Ensemble
 from yrep.checks.tabular import numbers
 
@@ -236,3 +236,14 @@ def test_on_a_terminal_and_in_a_folder(tmp_path):
     assert max(map(len, done.stdout.splitlines())) <= 80
     direct = yrep.posterior(str(SAMPLES / "newcomb.nc"), pointwise=True)
     assert list(yrep.read_result(tmp_path / "o").pointwise) == list(direct.pointwise)
+
+
+def test_uniformity_of_many_pits_skips_only_what_it_ignores():
+    n = 40_000
+    pit, rank = np.random.default_rng(5).random(n), np.arange(1, n + 1)
+    below = stats.beta.cdf(np.sort(pit), rank, n + 1 - rank)
+    each = 2 * np.minimum(below, 1 - below)
+    nominal = stats.cauchy.sf(np.where(each < 0.5, 1 / np.tan(np.pi * each), 0).mean())
+    excess = np.interp(np.log(nominal), np.log(_LEVEL), _EXCESS) * (1 - n**-0.5)
+    assert (each > 0.55).mean() > 0.2 and nominal * (1 + excess) < 1
+    assert uniformity(pit, Slices(np.arange(n))) == pytest.approx(nominal * (1 + excess), rel=1e-6)

@@ -63,3 +63,20 @@ def test_arrays_give_plain_cells_by_every_route():
 def test_a_path_is_not_taken_for_a_separator():
     with refused("It returns the text"):
         Table(["a"], [{"a": 1}]).to_csv("out.csv")
+
+
+def test_a_long_table_is_read_as_arrays_and_gives_the_same_cells():
+    n, rng = 9000, np.random.default_rng(0)
+    ids = [f"{'=é' * (i > 8500)}r{i}" for i in range(n)]
+    mean = [None if i % 11 == 0 else float(i) if i % 5 else rng.normal() for i in range(n)]
+    columns = {"scope": ["pointwise"] * 5000 + ["joint"] * 4000, "id": ids, "unit": ids, "mean": mean}
+    columns |= {"step": [i % 3 for i in range(n)], "note": ["x" * 900 * (i == 7) for i in range(n)]}
+    table = Table.from_csv(Table.of_columns(columns).to_csv().encode())
+    assert all(repr(table.column(name)) == repr(cells) for name, cells in columns.items())
+    assert not any(isinstance(piece, list) for name in ("id", "mean") for piece in table.cells(name).pieces)
+    for rows in (rng.permutation(n), np.arange(0, n, 7), range(2000, 8800)):
+        taken = table.take(rows)
+        assert all(taken.column(name) == [cells[i] for i in rows] for name, cells in columns.items())
+    twice = Table.stacked([table, Table.of_columns({"id": np.array(ids), "scope": "joint"})])
+    assert twice.cells("id").codes().tolist() == [*range(n)] * 2
+    assert twice.cells("scope").codes().tolist() == [0] * 5000 + [1] * 13000

@@ -1,6 +1,7 @@
 """calibration.csv: whether the PITs of a pointwise table are uniform, and how often intervals cover."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -114,24 +115,24 @@ def calibration_rows(
     pits, labels = numbers(pointwise, "pit"), pointwise.cells(units)
     if np.isnan(pits).all():
         return []
-    of_unit, values = labels.codes(), numbers(pointwise, "observed")
+    of_unit, values = cache(labels.codes), numbers(pointwise, "observed")
     correlations = numbers(pointwise, "unit_correlation")
     # Each fold trains on the others' records, so over several folds the errors of their fits cancel.
     is_one_fit = len(pointwise.cells("fold").distinct()) == 1
     result = []
     for variable, _, section in sections(pointwise):
-        at = np.flatnonzero(section & ~np.isnan(pits))
-        if not at.size:
+        kept = section & ~np.isnan(pits)
+        if not kept.any():
             continue
-        pit = pits[at]
-        correlation = np.nan_to_num(correlations[at[0]]) * is_one_fit
-        slices = Slices(at if labels[at[0]] is None else of_unit[at], correlation)
+        first, at = int(kept.argmax()), slice(None) if kept.all() else kept
+        pit, correlation = pits[at], np.nan_to_num(correlations[first]) * is_one_fit
+        slices = Slices(np.arange(len(pit)) if labels[first] is None else of_unit()[at], correlation)
         cautions = [_SHARED] if shared else [*_dependence(pit, values[at], slices), *_loss(slices)]
         note = "; ".join([*notes.get(variable, ()), *cautions])
         checks: list[tuple[Any, ...]] = [("uniformity", None, _distance(pit), uniformity(pit, slices))]
         checks += [("coverage", level, *coverage(pit, level, slices)) for level in LEVELS]
         for check, level, observed, p_value in checks:
-            cells = (pointwise.cells("fit")[at[0]], variable, check, level, observed)
+            cells = (pointwise.cells("fit")[first], variable, check, level, observed)
             result.append(
                 dict(zip(CALIBRATION_COLUMNS, (*cells, None if shared else p_value, note), strict=True))
             )

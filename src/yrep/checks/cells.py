@@ -3,13 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from typing import Any
 
 import numpy as np
 
-from yrep.inputs.matching import text_codes
-from yrep.language.arrays import Array, Floats, Ints
+from yrep.inputs.matching import surely_distinct, text_codes
+from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.labels import compact
 
 AT_ONCE = 8192
 
@@ -50,6 +51,10 @@ class Cells:
 
     def tolist(self) -> list[Any]:
         return list(chain.from_iterable(map(_listed, self.pieces)))
+
+    def where(self, mask: Mask) -> Iterator[Any]:
+        """Some of the cells, without a copy of them all."""
+        return compress(self, mask.tobytes()) if mask.any() else iter(())
 
     def stretches(self) -> Iterator["Cells"]:
         return (self.take(range(len(self))[at : at + AT_ONCE]) for at in range(0, len(self), AT_ONCE))
@@ -95,20 +100,15 @@ class Cells:
 
     def keys(self) -> Array:
         """Bytes that are equal where the cells are, as text. Those of an empty cell are empty."""
-        parts = [np.empty(0, "S1")]
-        for piece in (piece for stretch in self.stretches() for piece in stretch.pieces):
-            if isinstance(piece, np.ndarray) and piece.dtype.kind == "S":
-                parts.append(piece)
-            else:
-                cells = [piece.cell] if isinstance(piece, Repeated) else _listed(piece)
-                texts = ["" if cell is None else str(cell) for cell in cells]
-                parts.append(np.broadcast_to(encoded(texts), len(piece)))
-        return np.concatenate(parts)
+        pieces = (piece for stretch in self.stretches() for piece in stretch.pieces)
+        return np.concatenate([np.empty(0, "S1"), *map(_keys, pieces)])
 
     def codes(self) -> Ints:
         """The distinct cells numbered as they are first met."""
         if all(isinstance(piece, Repeated) for piece in self.pieces):
             return np.repeat(text_codes(self._abridged().keys()), list(map(len, self.pieces))).astype(np.intp)
+        if surely_distinct(each.keys() for each in self.stretches()):
+            return np.arange(len(self))
         return text_codes(self.keys())
 
     def distinct(self) -> list[Any]:
@@ -125,6 +125,16 @@ class Cells:
 def encoded(texts: Sequence[str]) -> Array:
     """A quarter of the room that an array of text takes. Like that, it drops a NUL that ends a text."""
     return np.array([text.encode(errors="surrogatepass") for text in texts], "S")
+
+
+def _keys(piece: Piece) -> Array:
+    if isinstance(piece, Repeated):
+        return np.broadcast_to(_keys([piece.cell]), len(piece))
+    if isinstance(piece, np.ndarray) and piece.dtype.kind in "SU":
+        (narrow,) = compact(piece)
+        if piece.dtype.kind == "S" or (narrow.dtype.kind == "S" and narrow.tobytes().isascii()):
+            return narrow
+    return encoded(["" if cell is None else str(cell) for cell in _listed(piece)])
 
 
 def _part(piece: Piece, at: slice | Ints) -> Piece:

@@ -34,7 +34,8 @@ def _move_together(predictions: Predictions) -> bool:
     scope, source = predictions.scope, predictions.uncensored or predictions.replicates
     if not source or scope.spec.weights:
         return False
-    order = scope.ordering().order if scope.spec.order or scope.spec.series else np.arange(source.n_records)
+    is_ordered = scope.spec.order or scope.spec.series
+    order = scope.ordering().order if is_ordered else np.arange(min(source.n_records, _PAIRS + 1))
     pairs = np.column_stack([order[:-1], order[1:]])
     pairs = pairs[np.argsort(pairs.max(axis=1), kind="stable")[:_PAIRS]]
     sides = {}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from yrep.inputs.expansion import ExpandedColumns, check_size
 from yrep.inputs.names import OutcomeScope
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
-from yrep.language.axes import is_identity
+from yrep.language.axes import Records, is_identity
 from yrep.language.terms import Input, Term
 from yrep.references.reference import Reference
 from yrep.spec.recording import Step
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 # Listed categories have an order, of their numbers or in the spec, which may or may not mean anything.
 Categories = Literal["binary", "ordered", "listed", "unordered"]
+# Several steps of a check ask for the same ids.
+_numbered: WeakKeyDictionary[Records, Array] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -111,9 +114,15 @@ def record_ids(columns: Columns, spec: Spec) -> Array:
     elif not all(part.numbered for part in records.parts):
         parts = [_taken(part.coordinate, records.positions(i)) for i, part in enumerate(records.parts)]
     else:
-        # NumPy would leave room for 21 digits.
-        return np.arange(records.size).astype(f"U{len(str(records.size))}")
+        return _positions(records)
     return labels.joined(parts)
+
+
+def _positions(records: Records) -> Array:
+    if records not in _numbered:
+        # NumPy would leave room for 21 digits.
+        _numbered[records] = np.arange(records.size).astype(f"U{len(str(records.size))}")
+    return _numbered[records]
 
 
 def _taken(values: Array, positions: Ints) -> Array:
@@ -141,7 +150,7 @@ def described(scope: OutcomeScope, spec: Spec, records: Ints | None = None) -> P
         taken = np.repeat(last - np.cumsum(last - first), last - first) + np.arange((last - first).sum())
         own, ids = own[taken], ids[taken]
     observed = scope.outcome.observed
-    return Predictions(scope, own, ids, None if observed is None else observed[own])
+    return Predictions(scope, own, ids, None if observed is None else _taken(observed, own))
 
 
 def predictions_of(

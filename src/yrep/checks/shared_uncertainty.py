@@ -21,9 +21,8 @@ class SharedUncertainty:
     lie below their medians, and how many within their 80% intervals."""
 
     def __init__(self, units: Array, present: Mask, n_draws: int) -> None:
-        at = np.flatnonzero(present)
-        self._chosen = np.zeros(len(present), bool)
-        self._chosen[at[are_first(units if present.all() else units[at])]] = True
+        self._chosen = present.copy()
+        self._chosen[present] = are_first(units if present.all() else units[present])
         self._stride = -(-n_draws // _DRAWS)
         self._totals = np.zeros((2, len(range(0, n_draws, self._stride))), np.int64)
         self._squares = np.zeros(2, np.int64)

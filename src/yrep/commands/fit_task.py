@@ -35,6 +35,7 @@ class Tables:
     def __init__(self, sources: Sequence[Any], tables: Sequence[Table | None]) -> None:
         self._sources, self._tables = sources, list(tables)
         self._readers: dict[tuple[int, str], Any] = {}
+        self._is_first = True
 
     def __reduce__(self) -> tuple[Any, ...]:
         pairs = zip(self._sources, self._tables, strict=True)
@@ -46,11 +47,12 @@ class Tables:
         result = []
         for i, source in enumerate(self._sources):
             table = self._tables[i] = self._tables[i] or read_table(source)
-            columns = {
-                name: replace(column, read=self._readers.setdefault((i, name), cache(column.read)))
-                for name, column in table.columns.items()
-            }
+            columns = {name: replace(column) for name, column in table.columns.items()}
+            # Values are kept for the fits to come only once there has been a second.
+            for name, column in () if self._is_first else columns.items():
+                column.read = self._readers.setdefault((i, name), cache(column.read))
             result.append(replace(table, columns=columns))
+        self._is_first = False
         return result
 
 

@@ -202,7 +202,8 @@ class Subject:
         """The PITs as standard normal values."""
         pit = np.clip(self.pointwise("pit"), 1e-15, 1 - 1e-15)
         known = ~np.isnan(pit)
-        pit[known] = np.fromiter(map(NormalDist().inv_cdf, memoryview(pit[known])), float)
+        normal: Floats = np.fromiter(map(NormalDist().inv_cdf, pit[known].data), float)
+        pit[known] = normal
         return np.asarray(pit)
 
     @cached_property

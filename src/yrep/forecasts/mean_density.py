@@ -12,6 +12,7 @@ import numpy as np
 from yrep.engine.blocks import blocks_of, default_jobs, run_length
 from yrep.engine.threads import map_blocks
 from yrep.forecasts.sums import Sums, log_sum_exp, scaled_sum
+from yrep.inputs.matrix import Matrix
 from yrep.language import axes as axis_tools
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.program import Program
@@ -70,7 +71,7 @@ class Averaging:
     def __init__(self, n_draws: int, used: Mask) -> None:
         self._ends = np.linspace(0, n_draws, min(_BATCHES, n_draws) + 1).astype(int).tolist()
         self.batches = [range(start, stop) for start, stop in pairwise(self._ends)]
-        self._used, self._sums = used, np.empty((len(self.batches), len(used)))
+        self._used, self._sums = used, Matrix(len(self.batches), len(used))
         # For each batch, the runs that are not yet its whole, by their first draw: their end and scaled sum.
         self._runs: list[dict[int, tuple[int, Floats, Floats]]] = [{} for _ in self.batches]
 
@@ -87,22 +88,29 @@ class Averaging:
                 while stop in runs:
                     stop, other_top, other = runs.pop(stop)
                     highest = np.maximum(top, other_top)
-                    top, total = highest, total * np.exp(top - highest) + other * np.exp(other_top - highest)
+                    # In place, since each is as long as the records.
+                    total *= np.exp(np.subtract(top, highest, out=top), out=top)
+                    other *= np.exp(np.subtract(other_top, highest, out=other_top), out=other_top)
+                    top, total = highest, np.add(total, other, out=total)
                 if stop < batch.stop:
                     runs[batch.start] = stop, top, total
                 else:
-                    self._sums[i] = top + np.log(total)
+                    self._sums.write(i, np.add(top, np.log(total, out=total), out=top))
 
     def result(self) -> MeanDensity:
-        values = np.where(self._used, log_sum_exp(self._sums) - np.log(self._ends[-1]), np.nan)
-        if len(self.batches) == 1:
-            return MeanDensity(values, 0.0, np.zeros(len(values), bool))
-        with np.errstate(all="ignore"):
-            ratios = np.exp(self._sums - np.log(np.diff(self._ends))[:, None] - values)
-        ratios = np.where(np.isfinite(values), ratios, 1)
-        root = np.sqrt(len(self.batches))
-        shaky = ratios.std(axis=0, ddof=1) / root > _SHAKY
-        return MeanDensity(values, float(ratios.sum(axis=1).std(ddof=1) / root), shaky)
+        values, shaky = np.empty(len(self._used)), np.zeros(len(self._used), bool)
+        log_sizes, root = np.log(np.diff(self._ends)), np.sqrt(len(self.batches))
+
+        def ratios(sums: Floats, log_size: Any, means: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                return np.where(np.isfinite(means), np.exp(sums - log_size - means), 1)
+
+        for at, sums in self._sums.by_columns():
+            values[at] = np.where(self._used[at], log_sum_exp(sums) - np.log(self._ends[-1]), np.nan)
+            if len(self.batches) > 1:
+                shaky[at] = ratios(sums, log_sizes[:, None], values[at]).std(axis=0, ddof=1) / root > _SHAKY
+        totals = [ratios(self._sums.row(i), size, values).sum() for i, size in enumerate(log_sizes)]
+        return MeanDensity(values, float(np.std(totals, ddof=1) / root) if len(totals) > 1 else 0.0, shaky)
 
 
 def mean_density(density: Density, supply: Supply, used: Mask, jobs: int | None) -> MeanDensity:

@@ -8,6 +8,8 @@ from yrep.language.arrays import Array, Ints
 
 def disagreements(first: Array, second: Array) -> Ints:
     """Where the copies differ by more than the rounding of a text file or of float32."""
+    if first.dtype == second.dtype and np.array_equal(first, second):
+        return np.empty(0, np.intp)
     numeric = [values.dtype.kind in "biuf" for values in (first, second)]
     if all(numeric) and "f" in (first.dtype.kind, second.dtype.kind):
         a, b = first.astype(float), second.astype(float)

@@ -23,6 +23,8 @@ from yrep.language.arrays import Array, Floats, Ints
 R = TypeVar("R")
 
 BAND_BYTES = 24 << 20
+# With few draws, more records than this in a band would take room and save no time.
+_BAND_RECORDS = 1 << 15
 # The most that a source holds for one thread, or for all of them if it is the whole source.
 MAX_BAND_BYTES = 56 << 20
 # A transpose that takes this many draws at a time stays in the processor's cache.
@@ -73,7 +75,7 @@ class Spool(ByRecord):
             super().__init__(n_draws, n_records, max(n_records, 1), 0)
             self._memory = np.empty((n_draws, n_records))
             return
-        band = max(1, BAND_BYTES // (8 * n_draws))
+        band = max(1, min(BAND_BYTES // (8 * n_draws), _BAND_RECORDS))
         super().__init__(n_draws, n_records, band, 8 * n_draws * band)
         self._bands = _Bands(self, np.dtype(np.float64))
         self._file = ScratchFile(n_draws, n_records)
@@ -208,7 +210,7 @@ def _direct_band(variable: Variable) -> int:
     first = variable.value_dims[0]
     least = variable.width // store.shape[first] * (store.chunks[first] if store.chunks else 1)
     record_bytes = variable.n_draws * store.dtype.itemsize
-    band = least * max(1, BAND_BYTES // (least * record_bytes))
+    band = least * max(1, min(BAND_BYTES // record_bytes, _BAND_RECORDS) // least)
     too_thin = not store.chunks and band * store.dtype.itemsize < SHORTEST_RUN
     return 0 if too_thin or band * record_bytes > MAX_BAND_BYTES else band
 

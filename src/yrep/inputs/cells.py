@@ -161,7 +161,11 @@ def _forms(pieces: Sequence[str]) -> tuple[set[str], list[str]]:
     seen: set[bytes] = set()
     marks = list(_NUMBER)
     for batch in _batches(pieces):
-        new = set(batch.encode().translate(_ONES).split(b"\0")) - seen
+        masked = np.frombuffer(bytearray(batch.encode().translate(_ONES)), np.uint8)
+        # Only a zero that starts a run of digits matters. This bit is all that 0 and 1 differ in.
+        is_digit = masked | 1 == ord("1")
+        masked[1:] |= is_digit[1:] & is_digit[:-1]
+        new = set(masked.tobytes().split(b"\0")) - seen
         seen |= new
         present = {form.decode().strip() for form in new} - MISSING
         if not (marks := [mark for mark in marks if all(map(_NUMBER[mark].fullmatch, present))]):
@@ -211,9 +215,9 @@ def _numbers(
                 where=where(row),
             )
     kind = float if re.search("[.eEiI]", _plain(characters, decimal)) else int
-    parts, missing = [], list[bool]()
+    parts, missing, are_bare = [], list[bool](), forms == present
     for batch in _batches(pieces):
-        if forms != present:
+        if not are_bare:
             cells = list(stripped([batch]))
             missing += map(MISSING.__contains__, cells)
             batch = NUL.join(["0" if cell in MISSING else cell for cell in cells])

@@ -88,14 +88,15 @@ class Columns:
         return self.get(name) or (self.get(header) if header else None)
 
     def by_record(self, column: Column | None) -> Array | None:
-        """The value for each record, if the column has one."""
-        index = axis_tools.locate(column.axes, (self.records,)) if column and column.axes else None
-        if column is None or index is None:
+        """The value for each record, if the column has one. It may be the column's own, and then read-only."""
+        if column is None or not column.axes:
             return None
-        if column.values.dtype.kind == "U" and axis_tools.is_identity(index.ravel(), self.records.size):
-            # Text is large, and nothing changes it in place.
-            return column.values.ravel()
-        return column.values.ravel()[np.broadcast_to(index, self.records.size)]
+        if column.axes != (self.records,) and (len(column.axes) > 1 or column.axes != self.records.parts):
+            if (index := axis_tools.locate(column.axes, (self.records,))) is None:
+                return None
+            if not axis_tools.is_identity(index.ravel(), self.records.size):
+                return column.values.ravel()[np.broadcast_to(index, self.records.size)]
+        return np.broadcast_to(column.values.ravel()[: self.records.size], self.records.size)
 
     def required(self, name: str) -> Array:
         column = self.get_loosely(name)

@@ -41,7 +41,8 @@ def add_rows(
     known: Mapping[str, Array] = {},
 ) -> None:
     """Of the table's axis, `rows` has one for each element of the target. `known` has some columns at those rows."""
-    joined = {name: _gathered(column, axis, rows, target) for name, column in table.columns.items()}
+    moved = None if axis is None or axis_tools.is_identity(rows, axis.size) else rows
+    joined = {name: _gathered(column, axis, moved, target) for name, column in table.columns.items()}
     joined |= {name: replace(joined[name], read=values.view) for name, values in known.items()}
     kept = {name: column for name, column in joined.items() if _is_new(columns, column, table, rows)}
     doubted = [column for column in kept.values() if on_trust and _leads(target, column)]
@@ -216,10 +217,15 @@ def _leads(axis: Axis, column: Column) -> bool:
     return column.axes[0].name == axis.name or (axis.automatic and column.axes[0].automatic)
 
 
-def _gathered(column: Column, axis: Axis | None, rows: Ints, target: Axis) -> Column:
+def _gathered(column: Column, axis: Axis | None, rows: Ints | None, target: Axis) -> Column:
+    """`rows` is None for all of them in their order."""
     if axis is None or not _leads(axis, column):
         return column
-    at = slice(None) if axis_tools.is_identity(rows, axis.size) else rows
-    return replace(
-        column, axes=(target, *column.axes[1:]), read=lambda: column.values[at], is_coordinate=False
-    )
+
+    def read() -> Array:
+        if rows is None:
+            return column.values
+        # The file's own order is not kept as well.
+        return np.asarray((column.values if column.is_read else column.read())[rows])
+
+    return replace(column, axes=(target, *column.axes[1:]), read=read, is_coordinate=False)

@@ -1,6 +1,7 @@
 """Finding text among much text, by hashes: sorting a million long labels takes seconds, and copies of them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 from random import Random
 
@@ -22,13 +23,18 @@ class TextIndex:
 
     def _build(self) -> bool:
         """Whether different texts have different hashes."""
-        hashes = self._hashed(self._texts)
+        hashes = _hashed(self._texts, self._seed)
         order = np.argsort(hashes)
         hashes = hashes[order]
-        starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1])[: len(order)])
-        self._hashes, self._positions = hashes[starts], np.minimum.reduceat(order, starts)
+        is_new = np.append(True, hashes[1:] != hashes[:-1])[: len(order)]
         # For each text, the position of the first that equals it.
-        self.firsts: Ints = np.empty(len(order), np.intp)
+        self.firsts: Ints = np.arange(len(order))
+        if is_new.all():
+            self._hashes, self._positions = hashes, order
+            return True
+        starts = np.flatnonzero(is_new)
+        self._hashes, self._positions = hashes[starts], np.minimum.reduceat(order, starts)
+        del hashes
         self.firsts[order] = np.repeat(self._positions, np.diff(starts, append=len(order)))
         again = np.flatnonzero(self.firsts != np.arange(len(order)))
         runs = (again[run] for run in _runs(len(again), self._texts))
@@ -38,23 +44,37 @@ class TextIndex:
         """The first position of each, or -1."""
         found = np.full(len(wanted), -1)
         for run in _runs(len(wanted), wanted) if len(self._texts) else ():
-            hashes = self._hashed(wanted[run])
-            # A search for keys in order stays in the processor's cache.
-            order, at = np.argsort(hashes), np.empty(len(hashes), np.intp)
-            at[order] = self._positions.take(np.searchsorted(self._hashes, hashes[order]), mode="clip")
+            hashes = _hashed(wanted[run], self._seed)
+            at = self._positions.take(self._search(hashes))
             found[run] = np.where(self._texts[at] == wanted[run], at, -1)
         return found
 
-    def _hashed(self, texts: Array) -> Array:
-        """A sum of the characters times random numbers, to which the padding of an array adds nothing."""
-        unit = np.dtype(np.uint32 if texts.dtype.kind == "U" else np.uint8)
-        width = texts.itemsize // unit.itemsize
-        factors = np.frombuffer(Random(self._seed).randbytes(8 * width), np.uint64)
-        hashes = np.empty(len(texts), np.uint64)
-        for run in _runs(len(texts), texts):
-            native = np.ascontiguousarray(texts[run], texts.dtype.newbyteorder("="))
-            hashes[run] = native.view(unit).reshape(-1, width) @ factors
-        return hashes
+    def _search(self, hashes: Array) -> Ints:
+        """Hashes are spread evenly, so their leading bits lead to within a few steps of each."""
+        shift, guide = self._guide
+        at, last = guide.take((hashes >> shift).view(np.int64)), len(self._hashes) - 1
+        behind = np.arange(len(at))
+        while (behind := behind[(self._hashes.take(at[behind]) < hashes[behind]) & (at[behind] < last)]).size:
+            at[behind] += 1
+        return np.asarray(at)
+
+    @cached_property
+    def _guide(self) -> tuple[int, Ints]:
+        shift = 64 - len(self._hashes).bit_length()
+        starts = np.arange(1 << (64 - shift), dtype=np.uint64) << shift
+        return shift, np.searchsorted(self._hashes[:-1], starts)
+
+
+def _hashed(texts: Array, seed: int = 0) -> Array:
+    """A sum of the characters times random numbers, to which the padding of an array adds nothing."""
+    unit = np.dtype(np.uint32 if texts.dtype.kind == "U" else np.uint8)
+    width = texts.itemsize // unit.itemsize
+    factors = np.frombuffer(Random(seed).randbytes(8 * width), np.uint64)
+    hashes = np.empty(len(texts), np.uint64)
+    for run in _runs(len(texts), texts):
+        native = np.ascontiguousarray(texts[run], texts.dtype.newbyteorder("="))
+        hashes[run] = native.view(unit).reshape(-1, width) @ factors
+    return hashes
 
 
 def _runs(count: int, texts: Array) -> list[slice]:
@@ -62,9 +82,18 @@ def _runs(count: int, texts: Array) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
+def surely_distinct(stretches: Iterable[Array]) -> bool:
+    """False if a text is repeated, and very rarely if none is."""
+    hashes = np.concatenate([np.empty(0, np.uint64), *map(_hashed, stretches)])
+    hashes.sort()
+    return bool((hashes[1:] != hashes[:-1]).all())
+
+
 def are_first(values: Array) -> Mask:
     """Whether each is the first of those that equal it."""
     texts = values if values.dtype.kind in "SU" else labels.as_text(values)
+    if surely_distinct([texts]):
+        return np.ones(len(values), bool)
     return np.asarray(TextIndex(texts).firsts == np.arange(len(values)))
 
 

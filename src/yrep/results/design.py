@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from yrep.errors import YrepError
+from yrep.inputs.columns import THE_FIT
 from yrep.inputs.dates import parse_dates
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
@@ -129,7 +130,15 @@ def _column(outcome: Outcome, name: str) -> Array | None:
     with suppress(YrepError):
         if not outcome.guessed:
             # A copy, so that looking at a column does not count as using it.
-            return outcome.columns.by_record(copy(outcome.columns.get_loosely(name)))
+            values = outcome.columns.by_record(column := copy(outcome.columns.get_loosely(name)))
+            # Numbers that came from Python may be changed there later.
+            is_lent = (
+                column
+                and values is not None
+                and values.dtype.kind != "U"
+                and column.source in (THE_FIT, "data")
+            )
+            return np.array(values) if is_lent else values
     return None
 
 

@@ -76,8 +76,9 @@ class ResultFolder:
 
     def commit(self, record: dict[str, Any]) -> None:
         names = sorted(path.name for path in self.staging.iterdir())
-        text = json.dumps({**record, "files": names}, indent=2, allow_nan=False)
-        (self.staging / RUN_FILE).write_text(text + "\n")
+        with (self.staging / RUN_FILE).open("w") as account:
+            json.dump({**record, "files": names}, account, indent=2, allow_nan=False)
+            account.write("\n")
         for name in (*names, RUN_FILE):
             with (self.staging / name).open("rb") as file:
                 os.fsync(file.fileno())

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from yrep.checks.predictions import Predictions
+from yrep.engine.heap import release_freed_memory
 from yrep.errors import YrepError, counted, listing
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
@@ -89,6 +90,7 @@ def evaluate(
         check_variogram_size(blocks.labels[largest], len(members[largest]), predictions.replicates.n_draws)
     of_records = scorer.records([score for score in scores if score.of_records])
     of_blocks = scorer.blocks([score for score in scores if score.of_blocks], members)
+    release_freed_memory()
     mcse = dict(scorer.mcse)
     convention = None
     if isinstance(log, LogScores) and any(score.name == "log" for score in scores):

@@ -100,9 +100,9 @@ def score_rows(
         keys = [(variable, score.name, scope) for variable in variables]
         cautions = [note for key in keys for note in notes.get(key, ())]
         if (bad := scored & np.isinf(values)).any():
-            cautions.append(f"infinite for {naming(noun, ids.take(bad), 8)}")
+            cautions.append(f"infinite for {naming(noun, ids.where(bad), 8)}")
         if (bad := scored & high_k).any():
-            which = naming(noun, ids.take(bad))
+            which = naming(noun, ids.where(bad))
             cautions.append(f"Pareto k is above {k_limit:.2g} for {which}, so the total is unreliable")
         if scope == "pointwise" and (n_missing := int((section & ~scored & missing).sum())):
             cautions.append(f"{counted(n_missing, 'missing outcome')} not scored")

@@ -12,14 +12,19 @@ from yrep.checks.predictions import Predictions, described, predictions_of
 from yrep.checks.replication import Tap, replicate
 from yrep.commands.leaving_out.binding import BoundFit, Replicates, read_for
 from yrep.commands.leaving_out.likelihood import Likelihood
-from yrep.commands.leaving_out.scoring import Estimated, diagnostics, evaluation_of, remarks
+from yrep.commands.leaving_out.scoring import (
+    Estimated,
+    diagnostics,
+    evaluation_of,
+    monte_carlo_error,
+    remarks,
+)
 from yrep.commands.leaving_out.sign import doubts
 from yrep.commands.leaving_out.together import with_joint_total
 from yrep.commands.leaving_out.units import Units, groups_of, records_of, sampler
 from yrep.commands.pipeline import Settings
 from yrep.commands.scored import scored_tables
 from yrep.commands.single_fit import CONVERGENCE_VALUES
-from yrep.engine.heap import release_freed_memory
 from yrep.errors import YrepError, listing
 from yrep.inputs.fit import Fit
 from yrep.inputs.tables import Table
@@ -127,10 +132,9 @@ class Leaving:
             marked["unscored"][each.name] = ids[present & ~each.scored[each.unit_of[records]]].tolist()
             if each.censored is not None:
                 marked["censored"][each.name] = ids[each.censored[records]].tolist()
-        release_freed_memory()
-        found = {name: diagnostics([each]) for name, each in singles.items()}
         unit = "group" if self.by else "observation"
         tables = scored_tables(bound.fit.name, evaluations, unit, notes, k_limit=k_threshold(bound.n_draws))
+        found = {name: diagnostics([each]) for name, each in singles.items()}
         tables["calibration"] = self._noted(tables["calibration"], found)
         if any(len(units.names) > 1 for units in self.sets):
             parts = [
@@ -180,7 +184,7 @@ class Leaving:
         if name in self.lacking:
             notes.append(f"no PIT or calibration: {self.lacking[name]}")
         key = (name, "log", own.scope)
-        evaluation.mcse[key] = diagnostics([own])["mcse"]
+        evaluation.mcse[key] = monte_carlo_error([own])
         evaluation.notes[key][:0] = [*remarks([own], name * (len(bound.likelihoods) > 1)), *notes]
         for other in evaluation.notes.keys() - {key} if own.importance.refitted.any() else ():
             evaluation.notes[other].append(_NOT_REFITTED)

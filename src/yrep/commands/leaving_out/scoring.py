@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from yrep.checks.cells import Cells
 from yrep.checks.pointwise import POINTWISE_COLUMNS
 from yrep.checks.predictions import Predictions
 from yrep.commands.leaving_out.importance import Importance
@@ -40,31 +41,40 @@ def diagnostics(parts: Sequence[Estimated]) -> dict[str, Any]:
     """Of the log score of all these units, for run.json."""
     each = [part.importance for part in parts]
     k = np.concatenate([one.pareto_k[~np.isnan(one.pareto_k)] for one in each])
-    errors = [(part.importance.mcse * part.units.copies)[part.importance.scored] for part in parts]
     return {
-        "p_loo": sum(part.total(part.importance.lpd - part.importance.elpd) for part in parts),
-        "mcse": float(np.linalg.norm(np.concatenate(errors))),
+        "p_loo": _p_loo(parts),
+        "mcse": monte_carlo_error(parts),
         "k_threshold": max(each[0].k_limit, 0),
         "largest_k": None if not k.size else float(k.max()) if np.isfinite(k.max()) else "inf",
-        "high_k": [
-            label for part in parts for label in part.units.labels[part.importance.unreliable].tolist()
-        ],
-        "refitted": [
-            label for part in parts for label in part.units.labels[part.importance.refitted].tolist()
-        ],
+        "high_k": _labels(parts, "unreliable"),
+        "refitted": _labels(parts, "refitted"),
         "median_r_eff": float(np.median(np.concatenate([one.r_eff[one.scored] for one in each]))),
     }
 
 
+def _p_loo(parts: Sequence[Estimated]) -> float:
+    return sum(part.total(part.importance.lpd - part.importance.elpd) for part in parts)
+
+
+def monte_carlo_error(parts: Sequence[Estimated]) -> float:
+    errors = [(part.importance.mcse * part.units.copies)[part.importance.scored] for part in parts]
+    return float(np.linalg.norm(np.concatenate(errors)))
+
+
+def _labels(parts: Sequence[Estimated], mask: str) -> list[str]:
+    """Of the units that a mask of `Importance` marks."""
+    return [
+        label for part in parts for label in Cells([part.units.labels]).where(getattr(part.importance, mask))
+    ]
+
+
 def remarks(parts: Sequence[Estimated], variable: str = "") -> list[str]:
     """`variable` is named where the note may stand beside another's."""
-    found = diagnostics(parts)
-    notes = [f"{P_LOO}{variable and f' of {variable}'} is {found['p_loo']:.3g}"]
+    notes = [f"{P_LOO}{variable and f' of {variable}'} is {_p_loo(parts):.3g}"]
     noun = "group" if parts[0].units.by else "record"
-    if refitted := found["refitted"]:
+    if refitted := _labels(parts, "refitted"):
         notes.append(f"by refitting for {naming(noun, refitted)}")
-    constant = np.concatenate([part.units.labels[part.importance.constant] for part in parts])
-    if constant.size:
+    if constant := _labels(parts, "constant"):
         notes.append(f"the log-likelihood is the same in every draw for {naming(noun, constant)}")
     return notes
 

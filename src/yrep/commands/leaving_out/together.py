@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from yrep.checks.tabular import numbers
-from yrep.commands.leaving_out.scoring import Estimated, diagnostics, remarks
+from yrep.commands.leaving_out.scoring import Estimated, monte_carlo_error, remarks
 from yrep.results.table import Table
 from yrep.scoring.totals import score_rows
 
@@ -44,7 +44,7 @@ def with_joint_total(
     total = score_rows(
         own,
         scores[0]["unit"],
-        {key: diagnostics(parts)["mcse"]},
+        {key: monte_carlo_error(parts)},
         {key: cautions},
         parts[0].importance.k_limit,
     )
