@@ -5,6 +5,7 @@ Each check yields what disagrees.
 
 import csv
 import math
+import re
 import sys
 from itertools import islice
 from pathlib import Path
@@ -77,6 +78,15 @@ def simulated_pvalues():
             yield from within(key, column, ours, theirs, STANDARD_ERRORS * error)
     if not any(0 < float(theirs["p_value"]) < 1 for *_, theirs in rows):
         yield "every p-value is 0 or 1, so they show nothing"
+
+
+def calibrated():
+    """The peer's Monte Carlo errors are taken to be as large as yrep's, which gives one of them in `note`."""
+    for key, ours, theirs in paired():
+        of_share = re.search(r"p_calibrated has a Monte Carlo error of ([\d.e-]+)", ours["note"])[1]
+        yield from observed(key, ours, theirs)
+        for column, error in {"p_value": ours["mcse"], "p_calibrated": of_share}.items():
+            yield from within(key, column, ours, theirs, STANDARD_ERRORS * math.sqrt(2) * float(error))
 
 
 def scores(tolerance=1e-9):

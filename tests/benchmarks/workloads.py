@@ -138,6 +138,14 @@ WORKLOADS = [
     new_groups("new-groups", 10_000, "normal"),
     heldout("future", Input("forecasts.future", 10_000), "future", "future.py"),
     sampled("bootstrap", Input("tables.counts", 1000), "bootstrap", "bootstrap", 1000, 5),
+    Workload(
+        "calibrate",
+        Input("conjugate.regression", 1000),
+        "posterior fit.nc -s specs/calibrate.yaml --calibrate 200 --allow-code",
+        "calibrate.py 200",
+        "calibrated",
+        1.5,
+    ),
     sampled("permutation", Input("tables.two_samples", 1000), "conditional", "permutation", 9999, 2),
     enumeration("enumeration", "binomial"),
     Workload(
