@@ -126,9 +126,9 @@ def mean_density(density: Density, supply: Supply, used: Mask, jobs: int | None)
 
     band_height, band_bytes = supply.band
     workers = jobs or default_jobs(density.width, band_bytes)
-    if supply.runs:
-        # Paths come in their own blocks, which straddle the batches.
-        blocks = blocks_of(len(supply.chains), density.width, supply.runs.height)
+    blocks = blocks_of(len(supply.chains), density.width, supply.runs.height if supply.runs else None)
+    if supply.runs or len(blocks) == 1:
+        # Paths come in their own blocks, and a few records in one. Those straddle the batches.
         map_blocks(evaluate, blocks, averaging.add, workers, run_length(blocks, band_height, workers))
     else:
         map_blocks(task, averaging.batches, lambda *_: None, workers, -(-len(averaging.batches) // workers))
