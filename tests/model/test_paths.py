@@ -11,7 +11,8 @@ import yrep
 from fits import check, close, refused
 from models import bare_fit, near, simulate
 from yrep.families.counts import Poisson
-from yrep.model import paths, stepping
+from yrep.inputs.scratch import ScratchFile
+from yrep.model import paths, recursion, stepping, turned
 from yrep.references import simulated, supply
 
 AR2 = "y ~ normal(m + p * (lag(y, 1) - m) - lag(y - m - x, 2) / 4 + x, s)"
@@ -177,8 +178,10 @@ def test_seasonal_counts_follow_their_law(rng):
 
 
 @pytest.mark.usefixtures("runs")
-def test_every_kind_of_argument_meets_its_own_draw_and_record(rng):
+@pytest.mark.parametrize("most_levels", [0, 5, 1000])
+def test_every_kind_of_argument_meets_its_own_draw_and_record(rng, monkeypatch, most_levels):
     """A matrix product, an effect, a condition, a lag that is not of the outcome, and a table."""
+    monkeypatch.setattr(recursion, "_MOST_LEVELS", most_levels)
     n, n_draws = 120, 150
     design, (y, x), g = rng.normal(size=(n, 2)), rng.normal(size=(2, n)), rng.integers(3, size=n)
     beta, a, b = (rng.normal(size=(n_draws, k)) for k in (2, 3, 2))
@@ -240,6 +243,15 @@ def test_a_series_is_stepped_once_however_short_its_blocks(monkeypatch, n):
     )
     check(bare_fit(np.ones(n), {"b": 0.5}), "mean(y)", model="y ~ poisson(b * lag(y, 3))", n_rep=600)
     assert shapes == [(1, 600)] * (n - 3)
+
+
+def test_plain_arithmetic_of_the_predictors_needs_no_scratch_file(monkeypatch):
+    files = []
+    monkeypatch.setattr(turned, "ScratchFile", lambda *size: files.append(size) or ScratchFile(*size))
+    spill(monkeypatch)
+    fit = bare_fit(np.ones(1500), {"b": 0.5}, data={"x": np.ones(1500)})
+    check(fit, "mean(y)", model="m = b + b * x\ny ~ poisson(m + lag(m) * sqrt(lag(y)))", n_rep=20)
+    assert files == [(20, 1500)]
 
 
 def test_a_full_scratch_disk(monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -9,22 +10,56 @@ from yrep.language import axes as axis_tools
 from yrep.language.arrays import Array, Floats, Ints
 from yrep.language.elementwise import broadcast
 from yrep.language.scope import Scope
-from yrep.language.terms import Input, Term, in_order
+from yrep.language.terms import Input, Term, computed, gather, in_order
 from yrep.model.drawing import Guard
 from yrep.model.pointwise import split_at
 
-# An effect with more levels than this, beyond one for each series, is looked up before the run is gathered.
+# A run holds an effect whole if it has at most this many levels, beyond one for each series.
 _MOST_LEVELS = 1024
 # The arrays that a step is taken to have in hand, besides its past.
 _TEMPORARIES = 4
 
 
+def _broadcast(term: Term) -> Callable[..., Array] | None:
+    function = term.function
+    is_plain = isinstance(function, partial) and function.func is broadcast and term.pointwise
+    return cast("partial[Array]", function).args[0] if is_plain else None
+
+
 def elementwise(term: Term) -> Callable[..., Array] | None:
     """The function of a term over one axis, if any layout suits it that its arguments share."""
-    function = term.function
-    if isinstance(function, partial) and function.func is broadcast and term.pointwise:
-        return function.args[0] if len(term.axes) == 1 else None
-    return None
+    return _broadcast(term) if len(term.axes) == 1 else None
+
+
+def _positions(term: Term) -> Ints | None:
+    """Where a term over one axis takes its values from in its argument, if that is all it does."""
+    if len(term.axes) > 1:
+        return None
+    if term.only_reshapes:
+        return np.arange(term.axes[0].size)
+    found = term.lookup or term.shift
+    return found[1] if found else None
+
+
+def _spread(term: Term, positions: Ints) -> Term:
+    """A look-up in the result of some arithmetic, as the arithmetic of look-ups."""
+    (source,) = term.arguments
+    order, reached = in_order([source]), {source}
+    for each in reversed(order):
+        if each in reached and each.axes and (each.only_reshapes or _broadcast(each)):
+            reached.update(each.arguments)
+    new: dict[Term, Term] = {}
+    for each in filter(reached.__contains__, order):
+        if not each.axes:
+            new[each] = each
+        elif each.only_reshapes:
+            new[each] = new[each.arguments[0]]
+        elif function := _broadcast(each):
+            arguments = [new[argument] for argument in each.arguments]
+            new[each] = computed(partial(broadcast, function, 2), arguments, term.axes, pointwise="function")
+        else:
+            new[each] = gather(each, positions, term.axes)
+    return new[source]
 
 
 class Recursion:
@@ -77,31 +112,34 @@ class Recursion:
     def _sort_arguments(self, frontier: list[Term]) -> None:
         """What can be computed for a stretch of records is, so that few terms are as wide as the series."""
         self.sliced = list(filter(self.varies, frontier))
-        self.ahead: list[Term] = []
         self.columns: list[Term] = []
         self.constants: list[Term] = []
-        # Those that differ by draw: held whole, or read a stretch at a time.
-        self.tables: list[Term] = []
+        # Each term with the elementwise one that it is computed as, and each with its positions in a table.
+        self.ahead: dict[Term, Term] = {}
+        self.looked_up: dict[Term, Ints] = {}
+        # Those that differ by draw are held whole, or else read a stretch at a time.
+        tables: dict[Term, None] = {}
         self.wide: list[Term] = []
-        needed, looked_up = set(frontier), set()
-        for term in reversed(in_order(frontier)):
-            if term in looked_up or (term in needed and not self.varies(term)):
-                (self.constants if term.constant else self.tables).append(term)
-            if term not in needed or not self.varies(term):
+        seen: set[Term] = set()
+        pending: list[tuple[Term, Term | None]] = [(term, None) for term in frontier]
+        while pending:
+            term, same = pending.pop()
+            if same:
+                self.ahead[term] = same
+            if term in seen:
                 continue
+            seen.add(term)
             if term.constant:
-                self.columns.append(term)
-            elif elementwise(term):
-                self.ahead.append(term)
-                needed.update(term.arguments)
-            elif self._is_small_lookup(term):
-                self.ahead.append(term)
-                looked_up.add(term.arguments[0])
+                (self.columns if self.varies(term) else self.constants).append(term)
+            elif not self.varies(term):
+                tables[term] = None
+            elif (at := _positions(term)) is not None and self._is_small(term.arguments[0]):
+                self.looked_up[term], tables[term.arguments[0]] = at, None
+            elif elementwise(same := term if at is None else _spread(term, at)):
+                pending += [(term, same), *((argument, None) for argument in same.arguments)]
             else:
                 self.wide.append(term)
-        self.ahead.reverse()
+        self.tables = list(tables)
 
-    def _is_small_lookup(self, term: Term) -> bool:
-        if not term.lookup or len(term.axes) > 1:
-            return False
-        return axis_tools.size(term.arguments[0].axes) <= _MOST_LEVELS + int(self.bounds[1])
+    def _is_small(self, term: Term) -> bool:
+        return axis_tools.size(term.axes) <= _MOST_LEVELS + int(self.bounds[1])

@@ -18,6 +18,8 @@ from yrep.model.distributions import plain_form
 from yrep.model.recursion import Recursion, elementwise
 from yrep.model.turned import Turned
 
+_TERMS_IN_HAND = 6
+
 
 def simulated(
     plan: Recursion, rng: np.random.Generator, height: int, blocks: Iterable[Sequence[Any]], room: int
@@ -26,7 +28,7 @@ def simulated(
     tables, wide = _gathered(plan, blocks, height, room)
     stepper = _Stepper(plan, rng, height, tables)
     paths = Turned(len(plan.sequence), np.empty(height), room, by_draw=False)
-    for bounds in _stretches(plan.bounds, height):
+    for bounds in _stretches(plan, height):
         by_record = {term: table.read(bounds[0], bounds[-1]) for term, table in wide.items()}
         paths.write(stepper.advance(bounds, by_record))
     return paths
@@ -49,9 +51,11 @@ def _gathered(
     return {term: np.concatenate(each) for term, each in parts.items()}, wide
 
 
-def _stretches(bounds: Ints, height: int) -> Iterator[list[int]]:
-    """The bounds of about a block's worth of steps at a time."""
-    cuts = np.flatnonzero(np.diff(bounds[:-1] * height // BLOCK_VALUES, prepend=-1))
+def _stretches(plan: Recursion, height: int) -> Iterator[list[int]]:
+    """The bounds of about a block's worth of steps at a time, or fewer if many terms are computed for them."""
+    bounds, n_terms = plan.bounds, len(plan.ahead) + len(plan.looked_up) + len(plan.wide)
+    n_values = BLOCK_VALUES // (1 + n_terms // _TERMS_IN_HAND)
+    cuts = np.flatnonzero(np.diff(bounds[:-1] * height // n_values, prepend=-1))
     for first, last in pairwise([*cuts, len(bounds) - 1]):
         yield bounds[first : last + 1].tolist()
 
@@ -62,15 +66,14 @@ class _Stepper:
     def __init__(self, plan: Recursion, rng: np.random.Generator, height: int, tables: dict[Term, Array]):
         self._plan, self._height = plan, height
         self._tables = tables | {term: term.value for term in plan.constants}
-        self._looked_up = {
-            term: np.ascontiguousarray(tables[term.arguments[0]].reshape(height, -1).T)
-            for term in plan.ahead
-            if term.lookup
-        }
+        self._looked_up = [
+            (term, np.ascontiguousarray(tables[term.arguments[0]].reshape(height, -1).T), positions)
+            for term, positions in plan.looked_up.items()
+        ]
         self._values: dict[Term, Any] = {}
         blank = np.zeros((plan.bounds[1], height))
         self._history = {term: deque([blank] * k, k) for term, k in plan.memory.items()}
-        self._ahead = {term: self._call(term) for term in plan.ahead if not term.lookup}
+        self._ahead = [(term, self._call(same)) for term, same in plan.ahead.items()]
         self._before = [(term, self._call(term)) for term in plan.before]
         self._after = [(term, self._call(term)) for term in plan.after]
         self._draw = self._drawing(rng)
@@ -80,11 +83,9 @@ class _Stepper:
         plan, values, first = self._plan, self._values, bounds[0]
         records = plan.sequence[first : bounds[-1]]
         values |= by_record | {term: term.value.take(records, axis=1).swapaxes(0, 1) for term in plan.columns}
-        for term in plan.ahead:
-            if term.lookup:
-                values[term] = self._looked_up[term].take(term.lookup[1][records], axis=0)
-            else:
-                values[term] = self._ahead[term]()
+        values |= {term: table.take(positions[records], axis=0) for term, table, positions in self._looked_up}
+        for term, call in self._ahead:
+            values[term] = call()
         sliced = [(term, values[term]) for term in plan.sliced]
         lags = [(term, self._history[term.arguments[0]], -k) for term, k in plan.lags.items()]
         history = list(self._history.items())
