@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import sys
 
@@ -11,6 +12,7 @@ from scipy import stats
 import yrep
 from fits import DRAWS, fit_of, refused
 from models import bare_fit
+from yrep.fitting import refits
 from yrep_cli.pvalue_view import render
 
 Y = np.array([4.1, 5.2, 4.7, 5.0, 4.4, 5.5, 4.9, 6.9])
@@ -224,6 +226,16 @@ def test_regenerated_effects_are_estimated_again_and_matched_by_label():
     )
     np.testing.assert_allclose(result["replicated"]["gap"], 0, atol=1e-9)
     assert np.median(result["replicated"]["sd"]) > 5
+
+
+@pytest.mark.parametrize(("worth", "n_here"), [(0, 0), (np.inf, 88)])
+def test_quick_refits_leave_the_workers_after_the_first_block(worth, n_here, monkeypatch):
+    def step(data, rng):
+        return moments(data, rng) | {"pid": os.getpid()}
+
+    monkeypatch.setattr(refits, "_WORKERS_SECONDS", worth)
+    result = bootstrap(step, statistics={"pid": "pid + 0 * max(y)"}, n_rep=600, jobs=2)
+    assert (result["replicated"]["pid"] == os.getpid()).sum() == n_here
 
 
 def conjugate(data, rng, n_draws=400):
