@@ -70,7 +70,10 @@ def test_a_long_table_is_read_as_arrays_and_gives_the_same_cells():
     ids = [f"{'=é' * (i > 8500)}r{i}" for i in range(n)]
     mean = [None if i % 11 == 0 else float(i) if i % 5 else rng.normal() for i in range(n)]
     columns = {"scope": ["pointwise"] * 5000 + ["joint"] * 4000, "id": ids, "unit": ids, "mean": mean}
-    columns |= {"step": [i % 3 for i in range(n)], "note": ["x" * 900 * (i == 7) for i in range(n)]}
+    columns |= {
+        "step": [i % 3 for i in range(n)],
+        "note": ["x" * 900 * (i == 7) + "a\n\r" * 30 * (i > 6000) for i in range(n)],
+    }
     table = Table.from_csv(Table.of_columns(columns).to_csv().encode())
     assert all(repr(table.column(name)) == repr(cells) for name, cells in columns.items())
     assert not any(isinstance(piece, list) for name in ("id", "mean") for piece in table.cells(name).pieces)

@@ -24,7 +24,7 @@ class Repeated:
         return self.count
 
 
-# In an array, NaN is an empty cell, and bytes are text as `encoded` gives it.
+# In an array, NaN is an empty cell, and bytes are text without NUL, as `encoded` gives it.
 Piece = list[Any] | Array | Repeated
 
 
@@ -124,7 +124,8 @@ class Cells:
 
 def encoded(texts: Sequence[str]) -> Array:
     """A quarter of the room that an array of text takes. Like that, it drops a NUL that ends a text."""
-    return np.array([text.encode(errors="surrogatepass") for text in texts], "S")
+    is_ascii = all(map(str.isascii, texts))
+    return np.array(texts if is_ascii else [text.encode(errors="surrogatepass") for text in texts], "S")
 
 
 def _keys(piece: Piece) -> Array:
@@ -152,7 +153,7 @@ def _listed(piece: Piece) -> list[Any]:
         return [piece.cell] * len(piece)
     cells: list[Any] = piece.tolist()
     if piece.dtype.kind == "S":
-        return [cell.decode(errors="surrogatepass") for cell in cells]
+        return b"\0".join(cells).decode(errors="surrogatepass").split("\0")
     for at in np.flatnonzero(piece != piece).tolist() if piece.dtype.kind != "U" else ():
         cells[at] = None
     return cells

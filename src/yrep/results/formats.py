@@ -13,9 +13,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from yrep.checks.cells import Cells, Piece, Repeated, encoded
+from yrep.inputs.splitting import regular
 from yrep.language.spelling import as_markdown, guarded, unguarded
 
-_ROWS_READ = 2048
+_CHARACTERS_READ = 1 << 18
 SHOWN_ROWS, END_ROWS = 60, 10
 # The columns of any table that hold labels, however much one looks like a number.
 _TEXT = {
@@ -116,11 +117,10 @@ def html(columns: Columns) -> str:
 def read_csv(file: BinaryIO, without: Container[str]) -> Columns:
     """What `delimited` wrote. It closes the file."""
     with io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as lines:
-        rows = csv.reader(lines)
-        (header,) = islice(rows, 1)
+        (header,) = islice(csv.reader(lines), 1)
         pieces: dict[str, list[Piece]] = {name: [] for name in header if name not in without}
-        while some := list(islice(rows, _ROWS_READ)):
-            texts = dict(zip(header, zip(*some, strict=True), strict=True))
+        while text := lines.read(_CHARACTERS_READ) + lines.readline():
+            texts = dict(zip(header, _split(text, lines, len(header)), strict=True))
             made: dict[str, Piece] = {}
             for name, own in pieces.items():
                 # A record is mostly its own unit.
@@ -128,6 +128,17 @@ def read_csv(file: BinaryIO, without: Container[str]) -> Columns:
                 made[name] = made["id"] if is_id else _piece(texts[name], name in _TEXT)
                 _extend(own, made[name])
     return {name: Cells(own) for name, own in pieces.items()}
+
+
+def _split(text: str, below: Iterable[str], width: int) -> Iterable[Sequence[str]]:
+    """The columns of some lines. A label in quotes may run on `below` them."""
+    if "\r" not in text and text.endswith("\n") and (columns := regular(text, ",", width)):
+        return columns
+    own = list(io.StringIO(text, ""))
+    reader, rows = csv.reader(chain(own, below)), []
+    while reader.line_num < len(own):
+        rows.append(next(reader))
+    return zip(*rows, strict=True)
 
 
 def _piece(texts: Sequence[str], are_labels: bool) -> Piece:
