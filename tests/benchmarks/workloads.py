@@ -62,7 +62,7 @@ def simulated(name, size, kind, model, target=2):
         f"simulation.py {model}",
         "simulated_pvalues",
         target,
-        environment="peers" if model in ("autoregressive", "counts") else "pymc",
+        environment="peers" if model in ("autoregressive", "counts", "seasonal") else "pymc",
     )
 
 
@@ -177,6 +177,7 @@ WORKLOADS = [
     enumeration("enumeration/uniform", "uniform"),
     simulated("autoregressive/panel", 50_000, "panel", "autoregressive"),
     simulated("autoregressive/poisson", 2000, "counts", "counts"),
+    simulated("autoregressive/seasonal", 20_000, "seasonal", "seasonal", target=1),
     stored("grouped/unsorted", 50_000, "normal unsorted", 8),
     stored("compressed/netcdf4", 20_000, "normal zlib netcdf4", 4),
 ]

@@ -52,10 +52,20 @@ def count_autoregression(n, rng):
     return posterior, y, {"t": np.arange(n)}
 
 
+def seasonal_counts(n, rng):
+    y, effects = rng.poisson(4, n), {"day": 0.3, "week": 0.2, "year": 0.1}
+    for t in range(365, n):
+        y[t] = rng.poisson(np.exp(0.5 + np.log1p(y[[t - 1, t - 7, t - 365]]) @ list(effects.values())))
+    posterior = {name: near(rng, value, 0.25 * n**-0.5) for name, value in {"c": 0.5, **effects}.items()}
+    return posterior, y, {"t": np.arange(n)}
+
+
 def model(folder, n, kind):
     rng = generator(n, kind, "model")
     if kind == "counts":
         parts = count_autoregression(n, rng)
+    elif kind == "seasonal":
+        parts = seasonal_counts(n, rng)
     elif kind in ("series", "panel"):
         parts = autoregression(n, n if kind == "series" else PANEL_STEPS, rng)
     else:

@@ -52,6 +52,18 @@ def count_autoregression(fit):
     return paths.T
 
 
+def seasonal_counts(fit):
+    c, day, week, year = draws_of(fit, "c", "day", "week", "year")
+    y = fit.observed_data["y"].values
+    rng = np.random.default_rng(1)
+    paths = np.empty((y.size, c.size))
+    paths[:365] = y[:365, None]
+    for t in range(365, y.size):
+        past = day * np.log1p(paths[t - 1]) + week * np.log1p(paths[t - 7]) + year * np.log1p(paths[t - 365])
+        paths[t] = rng.poisson(np.exp(c + past))
+    return paths.T
+
+
 PEERS = {
     "normal": partial(regression, family="normal"),
     "bernoulli": partial(regression, family="bernoulli"),
@@ -59,6 +71,7 @@ PEERS = {
     "regenerated": partial(regression, family="normal", regenerate=True),
     "autoregressive": autoregression,
     "counts": count_autoregression,
+    "seasonal": seasonal_counts,
 }
 
 fit = az.from_netcdf("fit.nc")
