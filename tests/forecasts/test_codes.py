@@ -54,6 +54,20 @@ def test_loo_blames_the_codes_of_a_bernoulli_outcome():
         yrep.loo(bare_fit(np.array([1, 2, 2]), {"b": B}), spec={"model": "y ~ bernoulli(b)"})
 
 
+@pytest.mark.parametrize("line", ["", "a[g] ~ normal(0, 1)\n"])
+def test_text_never_shifts_an_index_that_counts_from_1(line):
+    effects, test = RNG.normal(size=(50, 4)), {"y": [0.5, -1], "g": ["1", "3"]}
+
+    def scored(first):
+        data = {"g": np.arange(8) % 4 + first}
+        fit = bare_fit(RNG.normal(size=8), {"a": (("a_dim_0",), effects)}, data=data)
+        return column(forecast(fit, test, line + "y ~ normal(a[g], 1)"), "log")
+
+    close(scored(0), log_mean(stats.norm.logpdf(test["y"], effects[:, [1, 3]])))
+    with refused("`g` is text for the withheld records"):
+        scored(1)
+
+
 def test_an_effect_of_pairs_may_be_saved_with_its_dimensions_in_either_order():
     effects, g, k = RNG.normal(size=(50, 2, 3)), np.array(["p", "q", "r"]), np.array(["u", "v"])
     data = {"g": g[np.arange(6) % 3], "k": k[np.arange(6) // 3]}

@@ -203,3 +203,13 @@ def test_a_step_may_return_effects_by_label(tmp_path, unit, labels, form):
         means = data.g[test].map(data.iloc[train].groupby("g").y.mean())
         expected += stats.norm.logpdf(data.y[test], *((0, 5**0.5) if unit == "group" else (means, 1))).sum()
     assert total(result)["total"] == pytest.approx(expected)
+
+
+def test_folds_keep_the_order_of_a_categorical_outcome(tmp_path):
+    is_case = np.arange(12) % 4 == 0
+    data = DATA.assign(y=pd.Categorical(np.where(is_case, "case", "control"), ["control", "case"]))
+    spec = {"model": "y ~ bernoulli(p)", "heldout": {"unit": "observation", "folds": 2}}
+    yrep.split(data, spec=spec, out=tmp_path / "folds")
+    spec["fit"] = {"python": lambda data, rng: {"p": 0.2}}
+    result = yrep.heldout(folds=tmp_path / "folds", spec=spec, n_rep=20, jobs=1, allow_code=True)
+    assert total(result)["total"] == pytest.approx(stats.bernoulli.logpmf(is_case, 0.2).sum())

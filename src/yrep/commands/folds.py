@@ -120,6 +120,9 @@ def _checked(
     train, test = (
         read_fold_table(folder / file, manifest.columns if manifest else {}) for file in (TRAIN, TEST)
     )
+    for name, levels in manifest.levels.items() if manifest else ():
+        for table in (each for each in (train, test) if name in each.columns):
+            table.columns[name].factor_levels = tuple(levels)
     # The table that was split has the withheld rows too.
     is_whole = bool(tables) and all(spelt_like(name, tables[0].columns) for name in train.columns)
     tables = [train, *tables[is_whole:]]

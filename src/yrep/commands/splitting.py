@@ -88,6 +88,9 @@ def split(
             "source": str(path) if path else None,
             "rows": table.n_rows,
             "columns": sheet.types,
+            "levels": {
+                name: each.factor_levels for name, each in table.columns.items() if each.factor_levels
+            },
             "notes": splitter.notes,
             "folds": [
                 {

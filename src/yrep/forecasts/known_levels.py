@@ -3,6 +3,7 @@
 import numpy as np
 
 from yrep.errors import YrepError
+from yrep.forecasts.group_labels import valid_readings
 from yrep.forecasts.training import Training
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints, Mask
@@ -34,10 +35,28 @@ def unindexed(group: str, axis: Axis) -> YrepError:
     )
 
 
+def refuse_text_positions(values: Array, group: str, axis: Axis, training: Training) -> None:
+    """The text "1" finds the label 1, the second element, where the training records' 1 was the first."""
+    trained = training.column(group) if values.dtype.kind == "U" and axis.numbered else None
+    if trained is None or trained.dtype.kind not in "iuf":
+        return
+    readings = valid_readings(trained, axis, training.spec.index_base)
+    agrees = all(
+        np.array_equal(axis.coordinate[at.astype(np.intp)], trained[~np.isnan(trained)])
+        for at in readings.values()
+    )
+    if not agrees and (labels.find(values, trained) >= 0).any():
+        raise YrepError(
+            f"`{group}` is text for the withheld records, and holds positions along {axis.name} in training",
+            "Give it as numbers, a new group taking a number after the last.",
+        )
+
+
 def _readings(values: Array, group: str, axis: Axis, training: Training) -> dict[str, Array]:
     spec = training.spec
     is_by = spec.heldout.unit == "group" and group == spec.heldout.by
     if values.dtype.kind in "UM":
+        refuse_text_positions(values, group, axis, training)
         if axis.numbered and not is_by and (labels.find(values, axis.coordinate) < 0).all():
             raise YrepError(
                 f"`{group}` holds labels, such as `{values[0]}`, and the fit only numbers its dimension {axis.name}",

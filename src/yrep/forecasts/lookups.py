@@ -10,7 +10,7 @@ import numpy as np
 
 from yrep.errors import YrepError, listing
 from yrep.forecasts.group_labels import valid_readings
-from yrep.forecasts.known_levels import unindexed
+from yrep.forecasts.known_levels import refuse_text_positions, unindexed
 from yrep.forecasts.preprocessing import TrainedBinder
 from yrep.forecasts.training import Training
 from yrep.language import axes as axis_tools
@@ -133,6 +133,7 @@ class WithheldBinder(TrainedBinder):
         base = self.scope.index_base
         if index.trained is not None and not valid_readings(index.trained, axis, base):
             raise unindexed(index.column, axis)
+        refuse_text_positions(index.value.ravel(), index.column, axis, self._training)
         if not valid_readings(index.value.ravel(), axis, base):
             try:
                 positions_along(index, axis, base)

@@ -92,9 +92,11 @@ def _check_labels(outcome: Outcome, law: Law, axis: Axis, n: int, spec: Spec) ->
     alphabet_will_do = law.name == "categorical" and named in (None, list(outcome.levels))
     reordered = named and named != list(outcome.levels) and set(named) == set(outcome.levels)
     if len(outcome.levels) != n or reordered or not (spec.categories or alphabet_will_do):
+        # The alphabet's order, if it were offered, would be pasted in.
+        order = listing(named, 99) if named else "FIRST, ..., LAST"
         raise YrepError(
             f"`{outcome.name}` has the labels {listing(outcome.levels)}, and the model {n} categories in an order",
-            f"List them in that order in the spec: `categories: [{listing(named or outcome.levels, 99)}]`.",
+            f"List them in that order in the spec: `categories: [{order}]`.",
         )
 
 

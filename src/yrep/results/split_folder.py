@@ -33,6 +33,8 @@ class Manifest:
     # For each fold, the rows of that table that it withholds.
     test_rows: dict[str, list[int]]
     digests: dict[str, str]
+    # The order of the labels of each column that was a factor, which CSV cannot hold.
+    levels: dict[str, list[str]]
 
     @classmethod
     def of(cls, folder: Path) -> "Manifest | None":
@@ -45,7 +47,8 @@ class Manifest:
             rows = {str(int(each["name"])): list(each["test_rows"]) for each in read["folds"]}
             if read["generator"] == "yrep":
                 settings = {key: read[key] for key in SETTINGS}
-                return cls(settings, dict(read["columns"]), list(read["notes"]), rows, dict(read["sha256"]))
+                types, levels = dict(read["columns"]), dict(read.get("levels", {}))
+                return cls(settings, types, list(read["notes"]), rows, dict(read["sha256"]), levels)
         raise YrepError("this is not what `yrep split` writes", "Move it away.", where=str(path))
 
     def check(self, folder: Path) -> None:

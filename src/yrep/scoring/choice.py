@@ -51,10 +51,11 @@ def uneven_codes(predictions: Predictions) -> Floats | None:
     if predictions.categories not in ("ordered", "listed") or scope.outcome.levels or scope.spec.scale:
         return None
     from yrep.families.combinators import Coded
-    from yrep.model.scopes import ModelScope
+    from yrep.model.variables import Model
 
-    assert isinstance(scope, ModelScope)
-    for term in in_order([scope.model.law(predictions.variable)[1]]):
+    model = getattr(scope, "model", None)
+    assert isinstance(model, Model)
+    for term in in_order([model.law(predictions.variable)[1]]):
         if isinstance(term.function, partial) and term.function.func is Coded:
             codes = np.asarray(term.function.keywords["values"], float)
             return codes if (np.diff(codes) != 1).any() else None
