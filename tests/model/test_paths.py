@@ -70,6 +70,10 @@ def test_verification_leaves_out_the_start(rng):
     assert fit.account["unverified"] == []
 
 
+def test_a_lag_longer_than_the_series_leaves_only_its_start():
+    close(simulate(bare_fit([3.0, 4], {"s": 1}), "y ~ normal(lag(y, 10^12), s)", 2), [[3, 4]] * 2)
+
+
 def test_a_path_needs_its_start():
     with refused("first observed records"):
         yrep.prior_predictive("y ~ normal(lag(y), 1)", 10)

@@ -84,14 +84,13 @@ class Recursion:
     @property
     def held(self) -> int:
         """About how many values stepping holds for each draw."""
-        last = len(self.bounds) - 1
-        past = sum(int(self.bounds[min(k, last)]) for k in self.memory.values())
+        past = sum(int(self.bounds[k]) for k in self.memory.values())
         tables = sum(axis_tools.size(term.axes) for term in self.tables)
         return past + 2 * tables + _TEMPORARIES * int(self.bounds[1])
 
     def _sort_steps(self, inner: list[Term]) -> None:
         self.leaf = next(term for term in inner if term.function is None)
-        self.lags = {term: term.shift[0] for term in inner if term.shift}
+        self.lags = {term: min(term.shift[0], len(self.bounds) - 1) for term in inner if term.shift}
         # How many steps of each term are kept.
         self.memory: dict[Term, int] = {}
         for term, k in self.lags.items():
