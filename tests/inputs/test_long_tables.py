@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fits import refused
-from yrep.inputs import matching, pieces
+from yrep.inputs import long_text, matching, pieces
 from yrep.inputs.delimited import read_delimited
 from yrep.inputs.keys import rows_with
 from yrep.inputs.matching import TextIndex, among, are_first
@@ -80,9 +80,18 @@ def test_faults_far_down(long_file, changed, message):
         read_delimited(long_file(changed))
 
 
+def test_long_text_lies_in_a_file(monkeypatch):
+    monkeypatch.setattr(long_text, "_IN_MEMORY", 0)
+    latin = np.arange(N).astype("S8")
+    values = long_text.joined_text([latin, np.array(["Łódź", ""])], 5)
+    long_text.put_away()
+    assert values.tolist() == [*map(str, range(N)), "Łódź", ""] and not values.flags.writeable
+
+
 def test_no_room_for_a_scratch_file(long_file, monkeypatch, tmp_path):
+    monkeypatch.setattr(long_text, "_IN_MEMORY", 0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    assert_array_equal(read_delimited(long_file()).column("x"), np.arange(N) / 4)
+    assert read_delimited(long_file()).column("id").tolist() == [f"record-{i}" for i in range(N)]
 
 
 def test_a_join_by_text_does_not_keep_it(long_file):

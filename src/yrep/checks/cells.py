@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from yrep.inputs.long_text import put_away
 from yrep.inputs.matching import surely_distinct, text_codes
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.language.labels import compact
@@ -57,7 +58,9 @@ class Cells:
         return compress(self, mask.tobytes()) if mask.any() else iter(())
 
     def stretches(self) -> Iterator["Cells"]:
-        return (self.take(range(len(self))[at : at + AT_ONCE]) for at in range(0, len(self), AT_ONCE))
+        for at in range(0, len(self), AT_ONCE):
+            yield self.take(range(len(self))[at : at + AT_ONCE])
+            put_away()
 
     def take(self, rows: Sequence[int] | Array) -> "Cells":
         """Rows are positions or a mask. Those that follow each other are not copied."""

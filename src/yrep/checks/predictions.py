@@ -15,6 +15,7 @@ from yrep.inputs.by_record import ByRecord, Spool, needs_copy, stored_by_record
 from yrep.inputs.columns import Columns, spelt_like
 from yrep.inputs.draws import pair_draws
 from yrep.inputs.expansion import ExpandedColumns, check_size
+from yrep.inputs.long_text import put_away
 from yrep.inputs.names import OutcomeScope
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
@@ -115,7 +116,9 @@ def record_ids(columns: Columns, spec: Spec) -> Array:
         parts = [_taken(part.coordinate, records.positions(i)) for i, part in enumerate(records.parts)]
     else:
         return _positions(records)
-    return labels.joined(parts)
+    ids = labels.joined(parts)
+    put_away()
+    return ids
 
 
 def _positions(records: Records) -> Array:

@@ -9,13 +9,13 @@ from yrep.checks.plan import Plan
 from yrep.checks.predictions import Predictions, described, predictions_of
 from yrep.commands.pipeline import Settings, run_plan
 from yrep.commands.single_fit import CONVERGENCE_VALUES
-from yrep.engine.heap import release_freed_memory
 from yrep.errors import YrepError, listing
 from yrep.forecasts.densities import censored_records
 from yrep.forecasts.log_scores import log_scores, log_taps
 from yrep.forecasts.simulated import ModelForecast
 from yrep.forecasts.stored import StoredForecast
 from yrep.forecasts.task import Task
+from yrep.inputs.long_text import release_memory
 from yrep.inputs.names import OutcomeScope
 from yrep.references.verification.suitability import refuse_other_codes, unsuited_records
 from yrep.results.result import FitResult
@@ -48,7 +48,7 @@ def forecast_of(
                 censored[variable] = predictions.ids[mask[predictions.records]].tolist()
             scoring = _with_scores(task.withheld.spec, predictions)
             log, notes = log_scores(task, forecast, predictions.scope.outcome, settings.jobs)
-            release_freed_memory()
+            release_memory()
             each = evaluate(
                 predictions,
                 task.units,

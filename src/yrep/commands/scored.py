@@ -8,8 +8,8 @@ import numpy as np
 
 from yrep.checks.calibration import CALIBRATION_COLUMNS, calibration_rows
 from yrep.checks.tabular import numbers, sections
-from yrep.engine.heap import release_freed_memory
 from yrep.errors import counted
+from yrep.inputs.long_text import release_memory
 from yrep.results.table import Table
 from yrep.scoring.evaluation import Evaluation
 from yrep.scoring.totals import SCORE_COLUMNS, Key, score_rows
@@ -32,7 +32,7 @@ def scored_tables(
 
     `notes` hold for every row. `k_limit` is the Pareto k above which an estimate is unreliable.
     """
-    release_freed_memory()
+    release_memory()
     pointwise = pointwise_table(fit, evaluations)
     errors: dict[Key, list[Any]] = {}
     cautions: dict[Key, list[str]] = {}

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from yrep.errors import YrepError
 from yrep.inputs.dates import looks_dated, parse_dates
+from yrep.inputs.long_text import joined_text
 from yrep.language.labels import compact
 from yrep.language.spelling import normal, unguarded
 
@@ -104,13 +105,7 @@ def labels(pieces: Sequence[str], *, quotes_text: bool = False) -> NDArray[np.st
     """The cells as text, "" for a missing one. `quotes_text` says that the file quotes its text."""
     # Until they are joined, Latin labels wait as bytes, in a quarter of the room.
     parts = [compact(part)[0] for part in label_stretches(pieces, quotes_text=quotes_text)]
-    width = max(part.itemsize // (4 if part.dtype.kind == "U" else 1) for part in parts)
-    points, start = np.zeros((sum(map(len, parts)), width), np.uint32), 0
-    for part in parts:
-        own = part.view(np.uint32 if part.dtype.kind == "U" else np.uint8).reshape(len(part), -1)
-        points[start : start + len(own), : own.shape[1]] = own
-        start += len(own)
-    return points.view(f"U{width}")[:, 0]
+    return joined_text(parts, max(part.itemsize // (4 if part.dtype.kind == "U" else 1) for part in parts))
 
 
 def label_stretches(pieces: Sequence[str], *, quotes_text: bool = False) -> Iterator[NDArray[np.str_]]:

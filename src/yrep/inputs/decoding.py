@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from yrep.inputs.long_text import joined_text
 from yrep.language.arrays import Array, Floats
 from yrep.language.spelling import normal
 
@@ -33,7 +34,7 @@ _GREGORIAN_FROM = {"standard": "1582-10-15", "gregorian": "1582-10-15", "prolept
 def decode(raw: Array, attrs: Mapping[str, Any]) -> Array:
     """Numbers with NaN where missing, booleans, dates, durations in days, or text with "" where missing."""
     if raw.dtype.kind == "S" and raw.size and np.ascontiguousarray(raw).view(np.uint8).max() < 128:
-        return _from_ascii(raw)
+        return joined_text([raw.ravel()], max(1, int(np.strings.str_len(raw).max()))).reshape(raw.shape)
     if raw.dtype.kind in "OST":
         return _from_objects(raw.ravel().tolist()).reshape(raw.shape)
     if raw.dtype.kind == "m":
@@ -49,13 +50,6 @@ def decode(raw: Array, attrs: Mapping[str, Any]) -> Array:
         if (start := _origin(units[2] or "", str(attrs.get("calendar", "standard")))) is not None:
             return np.asarray(start + _elapsed(values, units[1]))
     return values.astype(values.dtype.newbyteorder("="), copy=False)
-
-
-def _from_ascii(raw: Array) -> Array:
-    width = max(1, int(np.strings.str_len(raw).max()))
-    # A cast would go through an object for each.
-    points = np.ascontiguousarray(raw).view(np.uint8).reshape(*raw.shape, -1)[..., :width]
-    return points.astype(np.uint32, order="C").view(f"U{width}")[..., 0]
 
 
 def decode_floats(raw: Array, attrs: Mapping[str, Any]) -> Floats:

@@ -10,6 +10,7 @@ from yrep.errors import YrepError, counted, listing, suggestion
 from yrep.inputs.agreement import coded_by_bambi, disagreements, rearranged, shuffled_labels
 from yrep.inputs.columns import Columns, spelt_like
 from yrep.inputs.keys import is_text, rows_with
+from yrep.inputs.long_text import put_away
 from yrep.inputs.tables import THE_OUTCOME, Column, Table
 from yrep.language import axes as axis_tools
 from yrep.language import labels
@@ -155,6 +156,7 @@ def _is_new(columns: Columns, column: Column, table: Table, rows: Ints) -> bool:
     ):
         return False
     differing = disagreements(ours, theirs)
+    put_away()
     if not differing.size:
         return name != column.name
     numbering = held.is_coordinate and held.axes[0].numbered and held.axes[0].name == held.name

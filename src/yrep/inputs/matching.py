@@ -7,6 +7,7 @@ from random import Random
 
 import numpy as np
 
+from yrep.inputs.long_text import put_away
 from yrep.language import labels
 from yrep.language.arrays import Array, Ints, Mask
 
@@ -74,6 +75,8 @@ def _hashed(texts: Array, seed: int = 0) -> Array:
     for run in _runs(len(texts), texts):
         native = np.ascontiguousarray(texts[run], texts.dtype.newbyteorder("="))
         hashes[run] = native.view(unit).reshape(-1, width) @ factors
+        if run.start:
+            put_away()
     return hashes
 
 
@@ -113,7 +116,9 @@ def shared_codes(known: Array, stretches: Iterable[Array]) -> Ints:
         pair = labels.comparable(known, np.concatenate([first, *rest]) if rest else first)
         return labels.factorize(np.concatenate(labels.compact(*pair)))[1]
     index = TextIndex(known)
-    return np.concatenate([index.firsts, *map(index.find, chain([first], stretches))]) + 1
+    found = list(map(index.find, chain([first], stretches)))
+    put_away()
+    return np.concatenate([index.firsts, *found]) + 1
 
 
 def text_codes(texts: Array) -> Ints:

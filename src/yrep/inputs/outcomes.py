@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yrep.engine.heap import release_freed_memory
 from yrep.errors import YrepError, counted, listing
 from yrep.inputs.agreement import disagreements
 from yrep.inputs.columns import Columns
 from yrep.inputs.finding import Found, Stage
 from yrep.inputs.fit import Fit
 from yrep.inputs.joining import join
+from yrep.inputs.long_text import release_memory
 from yrep.inputs.tables import THE_OUTCOME, Column, Table
 from yrep.inputs.variables import Variable
 from yrep.language import axes as axis_tools
@@ -83,7 +83,7 @@ def paired_outcomes(
         # A table that defines the records has nothing to be joined to by id.
         _join(table, sets, () if found[0].axes else spec.id, first=i == 0)
     if tables:
-        release_freed_memory()
+        release_memory()
     if len(found) > 1 and columns[0].get(THE_OUTCOME):
         raise YrepError(
             "one array of data is given for several outcomes", "Give a mapping of names to arrays."

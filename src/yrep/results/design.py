@@ -14,6 +14,7 @@ import numpy as np
 from yrep.errors import YrepError
 from yrep.inputs.columns import THE_FIT
 from yrep.inputs.dates import parse_dates
+from yrep.inputs.long_text import put_away
 from yrep.inputs.names import OutcomeScope
 from yrep.inputs.outcomes import Outcome
 from yrep.language import labels
@@ -168,6 +169,7 @@ def _likely_predictors(
         if values is None or _repeats_outcome(values, outcome):
             continue
         n_levels = _n_labels(values) if values.dtype.kind == "U" else _up_to_three(values)
+        put_away()
         if n_levels == 2:
             binary.append((name, values))
         elif 2 < n_levels <= MOST_LEVELS and (values.dtype.kind != "U" or n_levels < len(values)):

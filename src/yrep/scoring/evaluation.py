@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from yrep.checks.predictions import Predictions
-from yrep.engine.heap import release_freed_memory
 from yrep.errors import YrepError, counted, listing
+from yrep.inputs.long_text import release_memory
 from yrep.language import labels
 from yrep.language.arrays import Array, Floats, Ints, Mask
 from yrep.scoring.choice import NO_DENSITY, chosen_scores
@@ -90,7 +90,7 @@ def evaluate(
         check_variogram_size(blocks.labels[largest], len(members[largest]), predictions.replicates.n_draws)
     of_records = scorer.records([score for score in scores if score.of_records])
     of_blocks = scorer.blocks([score for score in scores if score.of_blocks], members)
-    release_freed_memory()
+    release_memory()
     mcse = dict(scorer.mcse)
     convention = None
     if isinstance(log, LogScores) and any(score.name == "log" for score in scores):
@@ -106,7 +106,8 @@ def evaluate(
         mcse |= {(variable, "log", scope): error for scope, error in log.mcse.items()}
 
     by_name = {score.name: of_records.get(score.name) for score in scores}
-    parts = [scorer.columns() | by_name | {"unit": labels.as_text(units)} | dict(columns or {})]
+    units = units if units.dtype.kind == "U" else labels.as_text(units)
+    parts = [scorer.columns() | by_name | {"unit": units} | dict(columns or {})]
     if blocks and of_blocks:
         known = {"variable": variable, "scope": "joint", "id": labels.as_text(blocks.labels)}
         parts.append(known | of_blocks | {"unit": labels.as_text(blocks.units)} | dict(blocks.columns))
