@@ -264,3 +264,11 @@ def test_continuous_values_with_discrete_records_are_enumerated(law, recording, 
 )
 def test_continuous_records_and_underflowing_cells_are_simulated(recording):
     assert "exact" not in row([38, 39], "y ~ normal(0, 1)", "max(y)", recording=recording)["reference"]
+
+
+@pytest.mark.parametrize("model", ["y ~ von_mises(a, k)", "m = 0 + a\ny ~ von_mises(kappa=k, mu=m)"])
+def test_a_direction_takes_its_circular_mean(model):
+    rng, y = np.random.default_rng(0), np.array([3.0, -2.9, 2.5])
+    a, k = rng.vonmises(3.1, 60, 200), rng.gamma(9, 0.5, 200)
+    found = row(None, model, "sum(logpdf(y))", bare_fit(y, {"a": a, "k": k}), options={"n_rep": 10})
+    close(found["observed"], stats.vonmises.logpdf(y, k.mean(), stats.circmean(a)).sum())

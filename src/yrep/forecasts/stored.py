@@ -142,9 +142,12 @@ def _refuse_other_order(labelled: dict[str, Array], variable: Variable, withheld
         with suppress(YrepError):
             given = withheld.column(name)
         if given is not None and disagreements(held, given).size and rearranged(held, given):
+            mend = f"Rename the column to `{dimension}`"
+            if name == dimension:
+                mend = "Give each of its other dimensions labels and a column of that name"
             raise YrepError(
                 f"`{name}` has the labels of {dimension} in {variable.path}, in another order",
-                f"Rename the column to `{dimension}`, or put the rows in the forecast's order.",
+                f"{mend}, or put the rows in the forecast's order.",
                 where=withheld.table.name,
             )
 

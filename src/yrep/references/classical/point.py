@@ -17,6 +17,7 @@ from yrep.language import axes as axis_tools
 from yrep.language import labels
 from yrep.language.arrays import Floats
 from yrep.language.axes import Groups
+from yrep.language.syntax import Call, Index, Name, Node
 from yrep.language.terms import Input, Substitution, Term, constant
 from yrep.model.graph import Graph
 from yrep.spec.spec import Spec
@@ -75,7 +76,8 @@ class Point:
         if name not in self.variables:
             raise self.no_value([name])
         if name not in self.used:
-            self.used[name] = constant(_mean(self.variables[name]), self.variables[name].axes)
+            mean = _mean(self.variables[name], name in _angles(self.spec))
+            self.used[name] = constant(mean, self.variables[name].axes)
         return self.used[name]
 
     def describe(self) -> str:
@@ -128,15 +130,35 @@ def _like(given: Variable, saved: Variable | None) -> Variable:
     return variable(given.name, arranged(given, tuple(axes)), tuple(axes))
 
 
-def _mean(saved: Variable) -> Floats:
+def _angles(spec: Spec) -> set[str]:
+    """The names that are added up to the direction of a von Mises law. The mean of -3.1 and 3.1 is then pi."""
+    pending: list[Node] = []
+    for node in (node for line in spec.model.values() for node in line.right.nodes()):
+        if isinstance(node, Call) and node.function == "von_mises":
+            pending += [each for key, each in node.keywords if key == "mu"] or node.arguments[:1]
+    found: set[str] = set()
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Index):
+            pending.append(node.base)
+        elif isinstance(node, Call) and node.function in ("+", "-", "negative"):
+            pending += node.arguments
+        elif isinstance(node, Name) and node.name not in found:
+            found.add(node.name)
+            line = spec.model.get(node.name)
+            pending += [line.right.tree] if line and not line.random else []
+    return found
+
+
+def _mean(saved: Variable, is_angle: bool) -> Floats:
     reader = DrawReader(saved)
     first = reader.read(np.zeros(1, np.intp))[0].copy()
     origin = np.where(np.isfinite(first), first, 0)
-    total, whole, varies = np.zeros(saved.width), True, False
+    total, whole, varies = np.zeros(saved.width, complex if is_angle else float), True, False
     for block in blocks_of(saved.n_draws, saved.width):
         draws = reader.read(np.arange(block.start, block.stop))
         # Measured from one draw, a constant stays exactly what it is.
-        total += (draws - origin).sum(axis=0)
+        total += (np.exp(1j * (draws - origin)) if is_angle else draws - origin).sum(axis=0)
         whole = whole and bool((draws == np.round(draws)).all())
         varies = varies or bool((draws != first).any())
     if whole and varies:
@@ -144,4 +166,4 @@ def _mean(saved: Variable) -> Floats:
             f"`{saved.name}` is discrete, so its posterior mean is not a value that it can take",
             "Give it a value under `parameters:`, or draw it afresh with `regenerate`.",
         )
-    return np.asarray(origin + total / saved.n_draws)
+    return np.asarray(origin + (np.angle(total) if is_angle else total / saved.n_draws))
