@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -21,15 +22,29 @@ from yrep.spec.notation import Line
 from yrep.spec.spec import Spec
 
 _OWN_STEP = "Give `fit:` a `python` function or a `command` that integrates it out"
+_DATA_LETTERS = "nNxXyY"
 
 
 def needed_names(
-    spec: Spec, outcomes: Sequence[Outcome], given: Collection[str] = (), priors: bool = False
+    spec: Spec,
+    outcomes: Sequence[Outcome],
+    given: Collection[str] = (),
+    priors: bool = False,
+    saved: Collection[str] = (),
 ) -> list[str]:
-    """The names that the outcomes depend on and nothing defines; with `priors`, random ones as well."""
+    """The names that the outcomes depend on and nothing defines; with `priors`, random ones as well.
+
+    `saved` are parameters of a fit whose values are not used.
+    """
     graph = Graph(spec.model, [outcome.name for outcome in outcomes])
     needed: list[str] = []
     seen = {*given, *graph.outcomes, "y"}
+    written = _written(spec)
+
+    def has_column(name: str, outcome: Outcome) -> bool:
+        """In a + b * A, the column A does not answer to `a` as well."""
+        column = outcome.columns.get_loosely(name)
+        return column is not None and (column.name == name or not (column.name in written or name in saved))
 
     def visit(expression: Expression, outcome: Outcome) -> None:
         for node in expression.names():
@@ -37,7 +52,7 @@ def needed_names(
             is_column = node.namespace == "data" or (
                 not node.namespace
                 and (outcome.columns.is_observed(name) or not (line or name in spec.parameters))
-                and (name in CONSTANTS or outcome.columns.get_loosely(name))
+                and (name in CONSTANTS or has_column(name, outcome))
             )
             if name in seen or is_column:
                 continue
@@ -56,6 +71,25 @@ def needed_names(
     return needed
 
 
+def _written(spec: Spec) -> set[str]:
+    return {node.name for line in spec.model.values() for node in line.right.names()} | spec.model.keys()
+
+
+def refuse_unclear_letters(spec: Spec, outcomes: Sequence[Outcome], given: Collection[str] = ()) -> None:
+    """Where a name needs no value, `s` beside a column S is more likely a parameter than that column."""
+    written, defined = _written(spec), {*given, *spec.model, *spec.parameters, *_DATA_LETTERS}
+    for line, outcome in product(spec.model.values(), outcomes):
+        for node in line.right.names():
+            name = node.name
+            is_open = len(name) == 1 and not node.namespace and name not in defined
+            if is_open and (column := outcome.columns.get_loosely(name)) and column.name not in written:
+                raise YrepError(
+                    f"`{name}` could be the column {column.name}, or a parameter",
+                    f"Write {column.name} for the column, or give the parameter another name.",
+                    where=line.where,
+                )
+
+
 class Unknowns:
     """The parameters of maximum likelihood, with the axes that their use in the model shows."""
 
@@ -69,7 +103,8 @@ class Unknowns:
                     f"`mle` needs a `~` line for the outcome `{name}`",
                     "Give it one under `model:`, or give `fit:` a `python` function or a `command`.",
                 )
-        self.names = needed_names(spec, outcomes, priors=True)
+        refuse_unclear_letters(spec, outcomes, known)
+        self.names = needed_names(spec, outcomes, priors=True, saved=known)
         if not self.names:
             raise YrepError(
                 "the model has no unbound names for `mle` to estimate",

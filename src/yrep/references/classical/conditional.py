@@ -7,6 +7,7 @@ import numpy as np
 
 from yrep.engine.blocks import blocks_of
 from yrep.errors import YrepError, listing, located
+from yrep.fitting.unknowns import refuse_unclear_letters
 from yrep.inputs.finding import POSTERIOR, Finder
 from yrep.inputs.outcomes import Outcome
 from yrep.language import labels
@@ -48,6 +49,7 @@ class Conditional(Null):
             spec = replace(spec, observed=("y",))
         super().__init__(Finder(finder.fit, POSTERIOR, spec, finder.tables))
         outcome = self._outcome(finder)
+        refuse_unclear_letters(self.spec, [outcome], self.point.variables)
         variables = self.point.variables | stand_ins(self.point, outcome)
         self.setting = expanded_setting(Setting(self.spec, [outcome], variables, variables, prior=False))
         self._scope = scope = self.setting.model.scopes[outcome.name]
