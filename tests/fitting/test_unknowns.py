@@ -38,3 +38,15 @@ def test_a_saved_fit_shows_that_a_letter_is_a_parameter():
 def test_a_letter_that_could_be_either_is_refused(check):
     with refused("`a` could be the column A, or a parameter"):
         check("a + b * Dose")
+
+
+def test_a_parameter_that_the_fit_lacks_is_not_the_column():
+    with refused("there is no outcome, parameter or column `a`"):
+        yrep.posterior(
+            bare_fit(DATA.y.to_numpy(), {"b": 1}), data=DATA, spec={"model": "y ~ normal(a + b * A, 1)"}
+        )
+
+
+def test_pi_as_a_probability_is_explained():
+    with refused("`pi` is the constant"):
+        yrep.bootstrap(data=DATA, spec={"model": "y ~ zero_inflated(poisson(m), p_zero=pi)", "fit": "mle"})

@@ -92,7 +92,12 @@ class MaximumLikelihood:
         start = self._with_given(spec, given)
         if not np.isfinite(single.total(start)):
             start = self._plain
-        starts.refuse_impossible(single, start)
+        try:
+            starts.refuse_impossible(single, start)
+        except YrepError as error:
+            if "pi" in spec.model_names - {each.name for each in likelihood.parameters}:
+                error.remedy = f"`pi` is the constant 3.14: give a parameter another name. {error.remedy}"
+            raise
         solution = self._best(single, start)
         require_maximum(self._surface(data, 1), start, solution, self._bounded)
         running = solution.heading[0] != 0

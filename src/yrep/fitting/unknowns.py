@@ -39,7 +39,7 @@ def needed_names(
     graph = Graph(spec.model, [outcome.name for outcome in outcomes])
     needed: list[str] = []
     seen = {*given, *graph.outcomes, "y"}
-    written = _written(spec)
+    written = spec.model_names
 
     def has_column(name: str, outcome: Outcome) -> bool:
         """In a + b * A, the column A does not answer to `a` as well."""
@@ -71,13 +71,9 @@ def needed_names(
     return needed
 
 
-def _written(spec: Spec) -> set[str]:
-    return {node.name for line in spec.model.values() for node in line.right.names()} | spec.model.keys()
-
-
 def refuse_unclear_letters(spec: Spec, outcomes: Sequence[Outcome], given: Collection[str] = ()) -> None:
     """Where a name needs no value, `s` beside a column S is more likely a parameter than that column."""
-    written, defined = _written(spec), {*given, *spec.model, *spec.parameters, *_DATA_LETTERS}
+    written, defined = spec.model_names, {*given, *spec.model, *spec.parameters, *_DATA_LETTERS}
     for line, outcome in product(spec.model.values(), outcomes):
         for node in line.right.names():
             name = node.name

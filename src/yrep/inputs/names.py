@@ -51,6 +51,9 @@ class OutcomeScope:
                 if parameter or self._in_model(name)
                 else self.columns.get_loosely(name)
             )
+        if column and column.name != name and {name, column.name} <= self.spec.model_names:
+            # In a + b * A, the column A does not answer to `a` as well.
+            column = None
         in_model = namespace != "data" and self._in_model(name)
         if (parameter or in_model) and column:
             data, param = (f"{space}.{name}" for space in ("data", "param"))

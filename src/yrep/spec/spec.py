@@ -90,6 +90,11 @@ class Spec:
     def population_path(self) -> Path | None:
         return self.folder / self.population if self.population and not self.population.isdecimal() else None
 
+    @property
+    def model_names(self) -> set[str]:
+        """Every name that the model defines or uses, as it is spelt there."""
+        return {node.name for line in self.model.values() for node in line.right.names()} | self.model.keys()
+
     def steps(self, outcome: str) -> tuple[Step, ...]:
         return self.recording.get(outcome) or self.recording.get("", ())
 

@@ -91,7 +91,7 @@ class Point:
     def unused(self) -> list[str]:
         """Notes on the specified values that had no effect. They are refused where that could mislead."""
         spec, notes = self.spec, []
-        mentioned = {node.name for line in spec.model.values() for node in line.right.names()} | {*spec.model}
+        mentioned = spec.model_names
         for name in (name for name in self.specified if name not in self.used):
             where, line = spec.parameters[name].where, spec.model.get(name)
             if name not in mentioned and not spec.bounds:
