@@ -41,9 +41,12 @@ def rescaled(
     moves: dict[tuple[Term, int], Term] = {}
     factors: dict[str, Term] = {}
     taken: set[Term] = set()
+    n_uses = {name: np.zeros(axis_tools.size(own), int) for name, own in axes.items()}
+    for name, elements in uses.values():
+        # An element that comes up for many records is counted once.
+        n_uses[name][elements] += 1
     for use, (name, elements) in uses.items():
-        others = [each for term, (own, each) in uses.items() if own == name and term is not use]
-        if name not in scalable or use in taken or any(np.isin(elements, each).any() for each in others):
+        if name not in scalable or use in taken or (n_uses[name][elements] > 1).any():
             continue
         term = use
         while len(users[term]) == 1 and _is_one_of(product := users[term][0], _PRODUCTS):
