@@ -106,6 +106,10 @@ class Cells:
         pieces = (piece for stretch in self.stretches() for piece in stretch.pieces)
         return np.concatenate([np.empty(0, "S1"), *map(_keys, pieces)])
 
+    def equals(self, other: "Cells") -> bool:
+        pairs = zip(self.stretches(), other.stretches(), strict=True)
+        return len(self) == len(other) and all((ours.keys() == theirs.keys()).all() for ours, theirs in pairs)
+
     def codes(self) -> Ints:
         """The distinct cells numbered as they are first met."""
         if all(isinstance(piece, Repeated) for piece in self.pieces):

@@ -45,9 +45,9 @@ def read_result(folder: str | os.PathLike[str]) -> Result:
 
 
 def read_scores(folder: str | os.PathLike[str]) -> Result:
-    """Without the summaries of each record's prediction, which are most of the numbers to be parsed."""
+    """Without the examples and the summaries of each record's prediction, which are most of the numbers."""
     with _reading(folder) as record:
-        return _read(Path(folder), record, Shelf(len(record["fits"])), ("mean", "q05", "q50", "q95", "pit"))
+        return _read(Path(folder), record, Shelf(len(record["fits"])), only_scores=True)
 
 
 def read_batch(folder: str | os.PathLike[str], shelf: Shelf) -> Batch:
@@ -94,7 +94,8 @@ def read_record(folder: Path) -> dict[str, Any]:
     return dict(record)
 
 
-def _read(folder: Path, record: dict[str, Any], shelf: Shelf, without: Sequence[str] = ()) -> Result:
+def _read(folder: Path, record: dict[str, Any], shelf: Shelf, only_scores: bool = False) -> Result:
+    without = ("mean", "q05", "q50", "q95", "pit") if only_scores else ()
     tables = {
         name: Table.from_csv((folder / f"{name}.csv").open("rb"), without if name == "pointwise" else ())
         for name in TABLES
@@ -129,7 +130,7 @@ def _read(folder: Path, record: dict[str, Any], shelf: Shelf, without: Sequence[
                 entry["notes"],
                 _convergence(entry["convergence"]),
                 [rows[at] for at in layout["tripped"]],
-                [Examples.read(group) for group in islice(groups, layout["examples"])],
+                [Examples.read(group) for group in islice(groups, 0 if only_scores else layout["examples"])],
                 shares,
                 weights,
             )

@@ -8,7 +8,7 @@ from yrep.checks.cells import Cells
 from yrep.errors import YrepError, listing, naming
 from yrep.inputs.matching import TextIndex
 from yrep.language import labels
-from yrep.language.arrays import Array, Floats, Ints, Mask
+from yrep.language.arrays import Floats, Ints, Mask
 from yrep.language.rounding import TIE
 from yrep.scoring.candidates import Candidate, differing, require_same
 
@@ -47,7 +47,7 @@ class Alignment:
             if own.size and found.size:
                 # Blocks that are the withheld units are known by their records, whatever their labels.
                 are_units = all(
-                    (each.texts("id").take(at).keys() == each.texts("unit").take(at).keys()).all()
+                    each.texts("id").take(at).equals(each.texts("unit").take(at))
                     for each, at in ((first, own), (other, found))
                 )
                 if not are_units:
@@ -86,7 +86,7 @@ class Alignment:
         first, other = self._pair
         ours = first.texts("id").take(own)
         wanted = Cells([[renamed.get(label, label) for label in ours]]) if renamed else ours
-        at = _positions(wanted.keys(), other.texts("id").take(found).keys())
+        at = _positions(wanted, other.texts("id").take(found))
         rows = np.where(at < 0, -1, found[at]) if found.size else at
         if len(own) == len(found) and (rows >= 0).all():
             self.rows[own] = rows
@@ -154,9 +154,7 @@ class Alignment:
         """Labels may differ, as long as they group the records alike."""
         first, other = self._pair
         ours, theirs = first.texts("unit").take(own), other.texts("unit").take(self.rows[own])
-        if (ours.keys() != theirs.keys()).any() and (
-            bad := np.flatnonzero(ours.codes() != theirs.codes())
-        ).size:
+        if not ours.equals(theirs) and (bad := np.flatnonzero(ours.codes() != theirs.codes())).size:
             at = int(bad[0])
             what = (
                 f"the withheld units group the records differently; record {first.texts('id')[own[at]]} is in"
@@ -181,10 +179,10 @@ class Alignment:
             )
 
 
-def _positions(wanted: Array, held: Array) -> Ints:
+def _positions(wanted: Cells, held: Cells) -> Ints:
     """Or -1. A label that recurs, as those of a fit's coordinate can, is told apart by its turn."""
-    if np.array_equal(wanted, held):
+    if wanted.equals(held):
         return np.arange(len(held))
-    index = TextIndex(held)
-    ours, theirs = index.find(wanted), index.firsts
+    index = TextIndex(held.keys())
+    ours, theirs = index.find(wanted.keys()), index.firsts
     return labels.find(*(each * (len(wanted) + len(held)) + labels.turns(each) for each in (ours, theirs)))

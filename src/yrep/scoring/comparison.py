@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from yrep.errors import YrepError, listing, naming
+from yrep.inputs.long_text import release_memory
 from yrep.language.arrays import Floats, Ints, Mask
 from yrep.scoring.alignment import Alignment
 from yrep.scoring.candidates import (
@@ -133,6 +134,7 @@ class Comparison:
         candidates, first = self._candidates, self._first
         variables, units = first.texts("variable").take(at).distinct(), first.units[at]
         common = [*self._notes, *self._conventions(score, variables)]
+        release_memory()
         values = _without_rounding(values)
         totals = values.sum(axis=1)
         order = np.argsort(-totals if SCORES[score].better == "higher" else totals, kind="stable").tolist()
