@@ -10,7 +10,6 @@ from yrep.checks.binomial_tails import tails
 from yrep.checks.tabular import Tabular, numbers, sections
 from yrep.errors import counted
 from yrep.language.arrays import Floats, Ints
-from yrep.language.labels import turns
 
 CALIBRATION_COLUMNS = {
     "fit": "The path as it was given.",
@@ -48,8 +47,12 @@ class Slices:
         self.codes = np.zeros(len(units), np.intp)
         if not (units[1:] > units[:-1]).all():
             # In the order of the file, the first slice could be the least outcome of each unit.
-            shuffled = np.random.Generator(np.random.SFC64(0)).permutation(len(units))
-            self.codes[shuffled] = turns(units[shuffled])
+            narrow = np.min_scalar_type(max(len(units), units.max()))
+            order = np.random.Generator(np.random.SFC64(0)).permutation(len(units)).astype(narrow)
+            order = order[np.argsort(units.astype(narrow)[order], kind="stable")]
+            counts = np.bincount(units)
+            starts = (np.cumsum(counts) - counts).astype(narrow).repeat(counts)
+            self.codes[order] = np.arange(len(units), dtype=narrow) - starts
         self.sizes = np.bincount(self.codes)
         # The number of independent records that each is worth, by Kish's design effect.
         self.effective = np.rint(self.sizes / (1 + (self.sizes - 1) * correlation)).astype(np.intp)

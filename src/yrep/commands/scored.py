@@ -53,6 +53,7 @@ def scored_tables(
             )
     # All the times that are forecast from one origin share its errors.
     units = "unit" if unit != "future" else "variable" if pointwise.cells("origin").is_blank() else "origin"
+    release_memory()
     calibration = calibration_rows(pointwise, remarks, units, any(each.shared for each in evaluations))
     return {
         "scores": Table(list(SCORE_COLUMNS), scores),

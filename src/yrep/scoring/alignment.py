@@ -57,7 +57,9 @@ class Alignment:
                     other.texts("unit").take(self.rows[records]),
                     strict=True,
                 )
-                self._match(own, found, dict(units) if are_units else {}, "joint")
+                blocks = set(first.texts("id").take(own))
+                renamed = {unit: same for unit, same in units if unit in blocks} if are_units else {}
+                self._match(own, found, renamed, "joint")
         for column, what in (("origin", "forecast origin"), ("step", "step ahead")):
             self._check_column(column, what)
 
