@@ -85,3 +85,12 @@ def test_the_outcome_comes_first(function):
 
 def test_a_default_that_hides_a_parameter():
     assert "its own default for b" in row(FIT, lambda y, b=1, k=2: y[0] * b)["note"]
+
+
+def test_indices_named_as_each_others_dimensions_are_refused():
+    b, g, k = np.array([[1.0, 2], [30, 40]]), [0, 0, 1], [1, 1, 1]
+    fit = fit_of([0, 0, 0], [[1, 1, 1]], data={"g": g, "k": k}, parameters={"b": (("k", "g"), [b])})
+    with refused("`g` indexes the dimension k, and `k` the dimension g"):
+        sides(fit, "sum(b[g, k] + y)", index_base=0)
+    close(sides(fit, "sum(b[k, g] + y)", index_base=0)[0], b[k, g].sum())
+    close(sides(fit, "sum(b[g, k] + y)", index_base=0, dims={"b": ["from", "to"]})[0], b[g, k].sum())

@@ -39,6 +39,7 @@ def subscript(scope: Scope, base: Term, indices: Sequence[Term | None]) -> Term:
             "an index looks values up, and does not take a subset",
             "Choose the records with where=, as in mean(y, where=x > 0).",
         )
+    _check_order(axes, padded)
     check_positions(base.axes, [axes[i] for i in given], "this index")
     if not base.constant:
         check_all_there(scope, tuple(axes[i] for i in given), "this index", "Choose records with where=.")
@@ -60,6 +61,18 @@ def subscript(scope: Scope, base: Term, indices: Sequence[Term | None]) -> Term:
         valid = np.logical_and.outer(start.valid, np.ones_like(within, bool))
         result = replace(result, valid=all_valid([result.valid, valid]), lookup=None)
     return replace(result, notes=tuple(dict.fromkeys(result.notes + start.notes)))
+
+
+def _check_order(axes: Sequence[Axis], indices: Sequence[Term | None]) -> None:
+    """Where the labels of two dimensions are alike, nothing else would show that b[g, k] was saved as (k, g)."""
+    given = zip(axes, indices, strict=True)
+    pairs = [(axis.name, index.column) for axis, index in given if index and not isinstance(axis, Groups)]
+    for dimension, column in pairs:
+        if dimension != column and (column, dimension) in pairs:
+            raise YrepError(
+                f"`{column}` indexes the dimension {dimension}, and `{dimension}` the dimension {column}",
+                "Swap the indices. If the transpose is meant, give the dimensions other names under `dims:`.",
+            )
 
 
 def _is_subset(base: Term, axis: Axis, index: Term) -> bool:
