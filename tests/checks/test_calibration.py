@@ -43,7 +43,7 @@ def test_the_tests_of_independent_pits():
     assert 1.1 < uniformity(pit, alone(200)) / expected < 1.6
     assert uniformity(np.array([0.01]), alone(1)) == pytest.approx(0.02)
     count = ((pit > 0.05) & (pit < 0.95)).sum()
-    close(coverage(pit, 0.9, alone(200)), [count / 200, 2 * stats.binom.sf(count - 1, 200, 0.9)])
+    close(coverage(pit, [0.5, 0.9], alone(200))[1], [count / 200, 2 * stats.binom.sf(count - 1, 200, 0.9)])
 
 
 @pytest.mark.parametrize("n", [3, 40])
@@ -89,7 +89,7 @@ def test_true_models_are_seldom_rejected_and_narrow_ones_often(n_units, size, sh
     # Sorted within each unit, as a file may be.
     z = np.sort(z + np.sqrt(1 - share) * rng.normal(size=(300, n_units, size))).reshape(300, -1)
     assert np.mean([uniformity(pit, slices) < 0.05 for pit in stats.norm.cdf(z)]) < 0.1
-    assert np.mean([coverage(pit, 0.8, slices)[1] < 0.05 for pit in stats.norm.cdf(z[:150])]) < 0.09
+    assert np.mean([coverage(pit, [0.8], slices)[0][1] < 0.05 for pit in stats.norm.cdf(z[:150])]) < 0.09
     narrow = stats.norm.cdf(2.5 * z[:30]).clip(1e-15, 1 - 1e-15)
     assert np.mean([uniformity(pit, slices) < 0.05 for pit in narrow]) > power
 

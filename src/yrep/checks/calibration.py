@@ -100,14 +100,19 @@ def _two_sided(rank: Ints, n: Ints, values: Floats) -> Floats:
     return result
 
 
-def coverage(pit: Floats, level: float, slices: Slices) -> tuple[float, float]:
-    """The share that is covered, and its p-value."""
-    covered = np.abs(pit - 0.5) <= level / 2
-    count = np.bincount(slices.codes[covered], minlength=len(slices.sizes))
-    n, chance = slices.effective, np.full(len(count), level)
-    count = np.rint(count * n / slices.sizes).astype(np.intp)
-    at_most, at_least = tails(count + 1, n, chance)[0], tails(count, n, chance)[1]
-    return float(covered.mean()), slices.combined(np.minimum(1, 2 * np.minimum(at_most, at_least)))
+def coverage(pit: Floats, levels: Sequence[float], slices: Slices) -> list[tuple[float, float]]:
+    """For each level, the share that is covered, and its p-value."""
+    distance, n_slices = np.abs(pit - 0.5), len(slices.sizes)
+    covered = np.array([np.bincount(slices.codes[distance <= at / 2], minlength=n_slices) for at in levels])
+    count = np.rint(covered * slices.effective / slices.sizes).astype(np.intp)
+    k, n, chance = np.broadcast_arrays(
+        np.add.outer([1, 0], count), slices.effective, np.array(levels)[:, None]
+    )
+    below, above = (each.reshape(k.shape) for each in tails(k.ravel(), n.ravel(), chance.ravel()))
+    p_values = np.minimum(1, 2 * np.minimum(below[0], above[1]))
+    return [
+        (float(own.sum() / len(pit)), slices.combined(p)) for own, p in zip(covered, p_values, strict=True)
+    ]
 
 
 def calibration_rows(
@@ -133,7 +138,8 @@ def calibration_rows(
         cautions = [_SHARED] if shared else [*_dependence(pit, values[at], slices), *_loss(slices)]
         note = "; ".join([*notes.get(variable, ()), *cautions])
         checks: list[tuple[Any, ...]] = [("uniformity", None, _distance(pit), uniformity(pit, slices))]
-        checks += [("coverage", level, *coverage(pit, level, slices)) for level in LEVELS]
+        covering = zip(LEVELS, coverage(pit, LEVELS, slices), strict=True)
+        checks += [("coverage", level, *found) for level, found in covering]
         for check, level, observed, p_value in checks:
             cells = (pointwise.cells("fit")[first], variable, check, level, observed)
             result.append(

@@ -25,7 +25,7 @@ def compare(replicated: Floats, observed: Floats, tolerance: Floats, halves: Int
         comparable = np.count_nonzero(known, axis=1, keepdims=True) > 0
         defined = ~np.isnan(replicated) & (known | ~comparable)
         n = np.count_nonzero(defined, axis=1)
-        above, below = _sides(replicated, observed, tolerance)
+        above, below = sides(replicated, observed, tolerance)
         n_above, n_below = np.count_nonzero(above, axis=1), np.count_nonzero(below, axis=1)
 
         values = replicated if defined.all() else np.where(defined, replicated, np.nan)
@@ -90,9 +90,9 @@ def weigh(replicated: Floats, observed: Floats, tolerance: Floats, weights: Floa
             return np.asarray(of.sum(axis=1) / total)
 
         total, n, idle = mass(defined), np.count_nonzero(defined, axis=1), ~defined | (weights == 0)
-        above, below = _sides(values, observed, tolerance)
+        above, below = sides(values, observed, tolerance)
         low, high = (ufunc.reduce(values, axis=1, keepdims=True) for ufunc in (np.fmin, np.fmax))
-        at_top, at_bottom = _sides(values, high, tolerance)[0], _sides(values, low, tolerance)[1]
+        at_top, at_bottom = sides(values, high, tolerance)[0], sides(values, low, tolerance)[1]
         work = values.copy()
         centre = np.clip(mean(work), low[:, 0], high[:, 0])
         np.subtract(values, centre[:, None], out=work)
@@ -144,7 +144,7 @@ def _least_reaching(values: Floats, weights: Floats, masses: Floats) -> Floats:
     return np.asarray(values[order[places]])
 
 
-def _sides(replicated: Floats, observed: Floats, tolerance: Floats) -> tuple[Mask, Mask]:
+def sides(replicated: Floats, observed: Floats, tolerance: Floats) -> tuple[Mask, Mask]:
     """At or above, and at or below."""
     slack = np.where(np.isfinite(observed), np.maximum(tolerance[:, None], TIE * np.abs(observed)), 0)
     return replicated >= observed - slack, replicated <= observed + slack

@@ -12,7 +12,7 @@ from yrep.checks.comparison import Row, p_value_rows
 from yrep.checks.plan import Plan
 from yrep.checks.replication import Replication, replicate
 from yrep.checks.reusable import NeedsTheData, ReusablePlan, Unseen
-from yrep.checks.tails import _sides
+from yrep.checks.tails import sides
 from yrep.commands.single_fit import Check
 from yrep.engine.blocks import blocks_of, thread_bytes
 from yrep.engine.processes import can_fork
@@ -130,6 +130,6 @@ def _shares(plan: Plan, replication: Replication, tolerance: Floats) -> Floats:
         replicated = replication.replicated[:, each.rows]
         for part in (slice(at.start, at.stop) for at in blocks_of(observed.shape[1], len(replicated))):
             ours, theirs = replicated[:, part].T, observed[:, part].T
-            above = _sides(ours, theirs, tolerance[each.rows][part])[0]
+            above = sides(ours, theirs, tolerance[each.rows][part])[0]
             shares[each.rows][part] = above.sum(axis=1) / (~(np.isnan(ours) | np.isnan(theirs))).sum(axis=1)
     return shares
