@@ -2,7 +2,7 @@
 
 import math
 
-from yrep.engine.resources import PROCESS_BYTES, current
+from yrep.engine.resources import current
 
 BLOCK_VALUES = 1 << 18
 # The share of the budget that all threads together may hold. The rest is for the interpreter and the data.
@@ -32,8 +32,8 @@ def thread_bytes(width: int, band_bytes: int) -> int:
 
 
 def default_jobs(width: int, band_bytes: int) -> int:
-    memory = current().memory
-    room = min(int(_THREADS_SHARE * memory), memory - PROCESS_BYTES)
+    resources = current()
+    room = min(int(_THREADS_SHARE * resources.memory), resources.free)
     return max(1, min(available_cores(), room // thread_bytes(width, band_bytes)))
 
 

@@ -34,6 +34,11 @@ def memory(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) 
     return min(limits)
 
 
+def resident(root: Path = Path("/")) -> int:
+    """The bytes that this process holds now, or 0 where the system does not say."""
+    return sum(_numbers(root / "proc/self/statm")[1:2]) * os.sysconf("SC_PAGE_SIZE")
+
+
 def _slurm(environment: Mapping[str, str], *names: str) -> list[int]:
     """The first of them that is set. To Slurm, 0 means no limit."""
     return _positive([environment.get(name, "") for name in names])[:1]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -36,6 +36,7 @@ class Resources:
     in_worker: bool = False
     # Whether `max_memory` is a limit that the user set, or a share of one. If not, it only sizes the workers.
     enforced: bool = False
+    resident_at_start: int = field(default_factory=machine.resident, compare=False)
 
     @cached_property
     def cores(self) -> int:
@@ -48,6 +49,12 @@ class Resources:
     @cached_property
     def _machine_memory(self) -> int:
         return machine.memory()
+
+    @property
+    def free(self) -> int:
+        """What the interpreter and the run's data leave. Once they exceed the budget, thrift cannot keep it."""
+        budget, held = self.memory - PROCESS_BYTES, max(0, machine.resident() - self.resident_at_start)
+        return budget - held if held < budget else budget
 
     def require(self, n_bytes: int, what: str, remedy: str) -> None:
         """Refuse `what` if it cannot be held, with the interpreter, in the budget or on the machine."""
