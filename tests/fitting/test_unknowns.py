@@ -10,7 +10,7 @@ from fits import close, refused
 from models import bare_fit
 
 A = np.arange(20) % 2
-DATA = pd.DataFrame({"A": A, "X": A, "Dose": A, "y": np.random.default_rng(0).poisson(1 + A)})
+DATA = pd.DataFrame({"A": A, "X": A, "N": A, "Dose": A, "y": np.random.default_rng(0).poisson(1 + A)})
 
 
 def squares(mean, *fit):
@@ -27,6 +27,17 @@ def given_total(mean):
 def test_the_intercept_is_free_and_the_predictor_is_the_column(mean):
     close(squares(mean), 10 * DATA.groupby("A").y.var(ddof=0).sum())
     close(given_total(mean), stats.binom.sf(DATA.y @ A - 1, DATA.y.sum(), 0.5))
+
+
+@pytest.mark.parametrize("mean", ["c[a]", "c + b * n"])
+def test_an_index_and_a_count_are_their_columns(mean):
+    close(squares(mean), 10 * DATA.groupby("A").y.var(ddof=0).sum())
+
+
+@pytest.mark.parametrize("power", ["n", "(1 / n)"])
+def test_a_power_is_not_taken_for_a_column_of_counts(power):
+    with refused("`n` could be the column N, or a parameter"):
+        squares(f"c * (1 + Dose)^{power}")
 
 
 def test_a_saved_fit_shows_that_a_letter_is_a_parameter():

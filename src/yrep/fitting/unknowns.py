@@ -22,7 +22,6 @@ from yrep.spec.notation import Line
 from yrep.spec.spec import Spec
 
 _OWN_STEP = "Give `fit:` a `python` function or a `command` that integrates it out"
-_DATA_LETTERS = "nNxXyY"
 
 
 def needed_names(
@@ -73,17 +72,27 @@ def needed_names(
 
 def refuse_unclear_letters(spec: Spec, outcomes: Sequence[Outcome], given: Collection[str] = ()) -> None:
     """Where a name needs no value, `s` beside a column S is more likely a parameter than that column."""
-    written, defined = spec.model_names, {*given, *spec.model, *spec.parameters, *_DATA_LETTERS}
+    written = spec.model_names
+    settled = {*given, *spec.model, *spec.parameters, *_data_letters(spec)}
     for line, outcome in product(spec.model.values(), outcomes):
         for node in line.right.names():
             name = node.name
-            is_open = len(name) == 1 and not node.namespace and name not in defined
+            is_open = len(name) == 1 and not node.namespace and name not in settled
             if is_open and (column := outcome.columns.get_loosely(name)) and column.name not in written:
                 raise YrepError(
                     f"`{name}` could be the column {column.name}, or a parameter",
                     f"Write {column.name} for the column, or give the parameter another name.",
                     where=line.where,
                 )
+
+
+def _data_letters(spec: Spec) -> set[str]:
+    """An index is never estimated. By custom nor are x, y and n, but for the power in x^n."""
+    every = [node for line in spec.model.values() for node in line.right.nodes()]
+    indices = [at for node in every if isinstance(node, Index) for at in node.indices]
+    powers = [node.arguments[1] for node in every if isinstance(node, Call) and node.function == "^"]
+    in_powers = {each.name for power in powers for each in nodes(power) if isinstance(each, Name)}
+    return {*"xXyY", *({*"nN"} - in_powers), *(at.name for at in indices if isinstance(at, Name))}
 
 
 class Unknowns:
