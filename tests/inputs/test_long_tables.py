@@ -19,6 +19,7 @@ from yrep.inputs.matching import TextIndex, among, are_first
 from yrep.inputs.matrix import Matrix
 from yrep.inputs.splitting import regular
 from yrep.inputs.tables import read_table
+from yrep.spec import encoding
 
 N = 25_000
 CELLS = st.text('a ,"\n', max_size=2) | st.sampled_from(["a", '"a"', '""', '"a"b', "a b"])
@@ -78,6 +79,14 @@ def test_odd_rows_far_down(long_file):
 def test_faults_far_down(long_file, changed, message):
     with refused(message):
         read_delimited(long_file(changed))
+
+
+def test_a_wide_table_is_not_kept_cell_by_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoding, "_AT_ONCE", 10)
+    (path := tmp_path / "wide.csv").write_text("a,b,c\n" + "".join(f"{i},1.5,text\n" for i in range(1000)))
+    table = read_delimited(path)
+    assert table.column("a").tolist() == list(range(1000))
+    assert len(table._pieces("a")) < 25
 
 
 def test_long_text_lies_in_a_file(monkeypatch):

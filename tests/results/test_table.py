@@ -14,11 +14,15 @@ from yrep.results.table import Table
 LABELS = st.text(" \t\r\n,\"'=+-@1a<$é", max_size=4)
 
 
+def read_back(table):
+    return Table.from_csv(io.BytesIO(table.to_csv().encode(errors="surrogateescape")))
+
+
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(LABELS, st.none() | st.integers() | st.floats(allow_nan=False)), min_size=1))
 def test_any_cells_come_back_from_csv(pairs):
     table = Table(["id", "total"], [{"id": label, "total": number} for label, number in pairs])
-    assert list(Table.from_csv(table.to_csv().encode(errors="surrogateescape"))) == list(table)
+    assert list(read_back(table)) == list(table)
     commas, tabs = (list(csv.reader(io.StringIO(table.to_csv(s), newline=""), delimiter=s)) for s in ",\t")
     assert commas == tabs
     assert not any(label.startswith(("=", "@")) for label, _ in commas)
@@ -44,7 +48,7 @@ def test_cells_that_are_equal_keep_their_own_spelling():
     zeros, ones = [0.0, -0.0, math.inf, None] * 2100, [1, 1.0] * 4200
     table = Table.of_columns({"100%": zeros, "n": ones, "id": 'a"%s'})
     assert table.to_csv().splitlines()[1:3] == ['0.0,1,"a""%s"', '-0.0,1.0,"a""%s"']
-    assert repr(Table.from_csv(table.to_csv().encode(errors="surrogateescape")).column("100%")) == repr(zeros)
+    assert repr(read_back(table).column("100%")) == repr(zeros)
     rows = [{**row, "100%": "inf"} if row["100%"] else row for row in table]
     assert repr(json.loads(table.to_json())) == repr(rows)
     assert len(table.to_markdown().splitlines()) == 8402
@@ -74,12 +78,14 @@ def test_a_long_table_is_read_as_arrays_and_gives_the_same_cells():
         "step": [i % 3 for i in range(n)],
         "note": ["x" * 900 * (i == 7) + "a\n\r" * 30 * (i > 6000) for i in range(n)],
     }
-    table = Table.from_csv(Table.of_columns(columns).to_csv().encode())
+    table = read_back(Table.of_columns(columns))
     assert all(repr(table.column(name)) == repr(cells) for name, cells in columns.items())
     assert not any(isinstance(piece, list) for name in ("id", "mean") for piece in table.cells(name).pieces)
-    for rows in (rng.permutation(n), np.arange(0, n, 7), range(2000, 8800)):
+    for rows in (rng.permutation(n), np.arange(0, n, 7), range(2000, 8800), range(-3, 2)):
         taken = table.take(rows)
         assert all(taken.column(name) == [cells[i] for i in rows] for name, cells in columns.items())
+    for i in (0, 4999, 5000, 8501, -1):
+        assert repr(table[i]) == repr({name: cells[i] for name, cells in columns.items()})
     twice = Table.stacked([table, Table.of_columns({"id": np.array(ids), "scope": "joint"})])
     assert twice.cells("id").codes().tolist() == [*range(n)] * 2
     assert twice.cells("scope").codes().tolist() == [0] * 5000 + [1] * 13000

@@ -45,7 +45,9 @@ class Cells:
 
     def __getitem__(self, row: Any) -> Any:
         at = range(len(self))[row]
-        return self.take(range(at, at + 1)).tolist()[0]
+        i = bisect_right(self._starts, at) - 1
+        piece, at = self.pieces[i], at - self._starts[i]
+        return piece.cell if isinstance(piece, Repeated) else _listed(piece[at : at + 1])[0]
 
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(each.tolist() for each in self.stretches())
@@ -64,7 +66,7 @@ class Cells:
 
     def take(self, rows: Sequence[int] | Array) -> "Cells":
         """Rows are positions or a mask. Those that follow each other are not copied."""
-        if not (isinstance(rows, range) and rows.step == 1):
+        if not (isinstance(rows, range) and rows.step == 1 and rows.start >= 0):
             at = np.asarray(rows)
             at = np.flatnonzero(at) if at.dtype == bool else at.astype(np.intp, copy=False)
             at = np.where(at < 0, at + len(self), at) if (at < 0).any() else at

@@ -33,7 +33,9 @@ _GREGORIAN_FROM = {"standard": "1582-10-15", "gregorian": "1582-10-15", "prolept
 
 def decode(raw: Array, attrs: Mapping[str, Any]) -> Array:
     """Numbers with NaN where missing, booleans, dates, durations in days, or text with "" where missing."""
-    if raw.dtype.kind == "S" and raw.size and np.ascontiguousarray(raw).view(np.uint8).max() < 128:
+    is_ascii = raw.dtype.kind == "S" and np.ascontiguousarray(raw).view(np.uint8).max(initial=0) < 128
+    if raw.size and (is_ascii or raw.dtype.kind == "U"):
+        # Always a copy: results share these labels, and an array from Python may be changed there later.
         return joined_text([raw.ravel()], max(1, int(np.strings.str_len(raw).max()))).reshape(raw.shape)
     if raw.dtype.kind in "OST":
         return _from_objects(raw.ravel().tolist()).reshape(raw.shape)

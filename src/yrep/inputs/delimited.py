@@ -31,6 +31,8 @@ from yrep.spec.encoding import decoded_stretches
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 20_000
+# Each column keeps a string for each stretch, which in a wide table would be one for every cell.
+_LEAST_LINES = 100
 _PREAMBLE = re.compile(r'(?:"?sep=(.)"?[,;]*\n)?((?: *\n|#(?![,;\t|]).*\n)*)')
 
 
@@ -148,11 +150,12 @@ def _decode(path: Path) -> tuple[Pieces, bool]:
 
 def _marked(whole: Pieces) -> Iterator[str]:
     """With every line ended by one line feed, no blank lines at the end, and each NA in quotes marked."""
-    held = ""
+    held, n_lines = "", 0
     for text in whole:
-        if held and text.strip(" \n"):
+        if n_lines >= _LEAST_LINES and text.strip(" \n"):
             yield held
-            held = ""
+            held, n_lines = "", 0
+        n_lines += text.count("\n")
         held += re.sub(r'"NA"(?<!""NA")(?!")', f'"{QUOTED_NA}"', text) if '"' in text else text
     yield held.rstrip(" \n") + "\n"
 

@@ -38,7 +38,11 @@ def _code_points(parts: Sequence[Array], width: int) -> Iterator[Array]:
     """A cast from bytes would go through an object for each."""
     for part in (each[at : at + _AT_ONCE] for each in parts for at in range(0, len(each), _AT_ONCE)):
         unit = np.uint32 if part.dtype.kind == "U" else np.uint8
-        own = np.ascontiguousarray(part).view(unit).reshape(len(part), -1)[:, :width]
+        own = (
+            np.ascontiguousarray(part, part.dtype.newbyteorder("="))
+            .view(unit)
+            .reshape(len(part), -1)[:, :width]
+        )
         points = np.zeros((len(own), width), np.uint32)
         points[:, : own.shape[1]] = own
         yield points

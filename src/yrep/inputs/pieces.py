@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 _IN_MEMORY, _SHORTEST = 8 << 20, 512
@@ -46,8 +46,8 @@ class TextStore:
 
 
 class Pieces(Sequence[str]):
-    def __init__(self, store: TextStore, texts: Iterable[str] = ()) -> None:
-        self._store, self._places = store, list(map(store.put, texts))
+    def __init__(self, store: TextStore) -> None:
+        self._store, self._places = store, list[str | range]()
 
     def append(self, text: str) -> None:
         self._places.append(self._store.put(text))

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from io import BytesIO
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -72,7 +71,9 @@ class Table(Sequence[Mapping[str, Any]]):
             remedy = f"Write .column({index!r}), or .to_pandas()[{index!r}]."
             raise YrepError("a table is a list of rows, which have no names", remedy)
         at = range(len(self))[index]
-        return list(self.take(at)) if isinstance(at, range) else self[at : at + 1][0]
+        if isinstance(at, range):
+            return list(self.take(at))
+        return {name: cells[at] for name, cells in self._cells.items()}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self._cells, row, strict=True)) for row in zip(*self._cells.values(), strict=True))
@@ -114,11 +115,9 @@ class Table(Sequence[Mapping[str, Any]]):
         return list(formats.delimited(self._cells, ","))
 
     @classmethod
-    def from_csv(cls, content: bytes | BinaryIO, without: Container[str] = ()) -> "Table":
+    def from_csv(cls, file: BinaryIO, without: Container[str] = ()) -> "Table":
         """What `to_csv` wrote of a table of results. Raises ValueError for anything else."""
-        return cls._holding(
-            formats.read_csv(BytesIO(content) if isinstance(content, bytes) else content, without)
-        )
+        return cls._holding(formats.read_csv(file, without))
 
     def _repr_html_(self) -> str:
         return formats.html(self._cells)
