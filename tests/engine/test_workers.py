@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import types
 
 import pytest
@@ -77,6 +78,29 @@ def test_workers_and_their_commands_die_with_a_killed_parent():
         assert all(map(is_running, pids))
         parent.kill()
     until(lambda: not any(map(is_running, pids)), 20)
+
+
+def test_a_worker_that_is_stopped_in_a_finaliser_still_unwinds(kind, tmp_path, capfd):
+    class Slow:
+        def __del__(self):
+            (tmp_path / "finalising").touch()
+            time.sleep(20)
+
+    def task(x):
+        if x == 0:
+            while not (tmp_path / "finalising").exists():
+                time.sleep(0.01)
+            raise YrepError("enough", "Stop.")
+        try:
+            Slow()
+            time.sleep(20)
+        finally:
+            (tmp_path / "unwound").touch()
+
+    with refused("enough"):
+        list(map_tasks(task, range(2), 2))
+    assert (tmp_path / "unwound").exists()
+    assert capfd.readouterr().err == ""
 
 
 def test_processes_and_threads_fit_the_budget(monkeypatch):

@@ -23,7 +23,7 @@ from yrep.errors import NotLoaded, YrepError
 _THREADED_LIBRARIES = {"jax", "numba", "polars", "rpy2", "tensorflow", "torch"}
 _WATCHER = "yrep-watcher"
 # How long a worker that is told to stop may take to remove its files and stop its own children.
-_GRACE_SECONDS = 3.0
+_GRACE_SECONDS, _SIGNALS = 3.0, 30
 _START = (
     "import sys; sys.path[:] = sys.argv[3:]; from yrep.engine.processes import _serve_fresh; _serve_fresh()"
 )
@@ -159,6 +159,7 @@ def _serve(channel: Connection, lifeline: int, load: Callable[[], Any]) -> NoRet
         # Ctrl-C reaches the parent too, which then lets go of the lifeline.
         signal.signal(signal.SIGINT, lambda *_: None)
         signal.signal(signal.SIGTERM, _unwind)
+        sys.unraisablehook = _swallowed
         threading.Thread(target=_watch, args=(lifeline,), name=_WATCHER, daemon=True).start()
 
         def serve(function: Callable[[Any], Any]) -> NoReturn:
@@ -201,10 +202,19 @@ def _unwind(*_: object) -> NoReturn:
     raise _Stopped
 
 
+def _swallowed(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised in a finaliser, so the next signal must raise it again."""
+    if isinstance(unraisable.exc_value, _Stopped):
+        signal.signal(signal.SIGTERM, _unwind)
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def _watch(lifeline: int) -> None:
     os.read(lifeline, 1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-    time.sleep(_GRACE_SECONDS)
+    for _ in range(_SIGNALS):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        time.sleep(_GRACE_SECONDS / _SIGNALS)
     os._exit(1)
 
 
