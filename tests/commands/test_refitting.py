@@ -231,7 +231,8 @@ def test_regenerated_effects_are_estimated_again_and_matched_by_label():
 @pytest.mark.parametrize(("worth", "n_here"), [(0, 0), (np.inf, 88)])
 def test_quick_refits_leave_the_workers_after_the_first_block(worth, n_here, monkeypatch):
     def step(data, rng):
-        return moments(data, rng) | {"pid": os.getpid()}
+        # It uses nothing of this module, which a worker that is not forked could not import.
+        return {"mu": data["y"].mean(), "sigma": data["y"].std(), "pid": os.getpid()}
 
     monkeypatch.setattr(refits, "_WORKERS_SECONDS", worth)
     result = bootstrap(step, statistics={"pid": "pid + 0 * max(y)"}, n_rep=600, jobs=2)

@@ -12,7 +12,8 @@ _STEPS_AT_ONCE = 8
 
 def _log_factorial(n: Ints) -> Floats:
     distinct, at = np.unique(n, return_inverse=True)
-    return np.fromiter(map(math.lgamma, (distinct + 1).tolist()), float)[at]
+    logs: Floats = np.fromiter(map(math.lgamma, (distinct + 1).tolist()), np.float64)
+    return logs.take(at)
 
 
 def tails(k: Ints, n: Ints, p: Floats) -> tuple[Floats, Floats]:

@@ -47,7 +47,7 @@ class Slices:
         self.codes = np.zeros(len(units), np.intp)
         if not (units[1:] > units[:-1]).all():
             # In the order of the file, the first slice could be the least outcome of each unit.
-            narrow = np.min_scalar_type(max(len(units), units.max()))
+            narrow = np.min_scalar_type(max(len(units), int(units.max())))
             order = np.random.Generator(np.random.SFC64(0)).permutation(len(units)).astype(narrow)
             order = order[np.argsort(units.astype(narrow)[order], kind="stable")]
             counts = np.bincount(units)
@@ -108,7 +108,9 @@ def coverage(pit: Floats, levels: Sequence[float], slices: Slices) -> list[tuple
     k, n, chance = np.broadcast_arrays(
         np.add.outer([1, 0], count), slices.effective, np.array(levels)[:, None]
     )
-    below, above = (each.reshape(k.shape) for each in tails(k.ravel(), n.ravel(), chance.ravel()))
+    below, above = (
+        each.reshape(k.shape) for each in tails(k.ravel(), n.ravel(), chance.astype(float).ravel())
+    )
     p_values = np.minimum(1, 2 * np.minimum(below[0], above[1]))
     return [
         (float(own.sum() / len(pit)), slices.combined(p)) for own, p in zip(covered, p_values, strict=True)

@@ -17,9 +17,8 @@ from yrep.language import labels
 from yrep.language.arrays import Floats, Mask
 from yrep.language.axes import Records
 from yrep.language.binder import Binder
-from yrep.language.rounding import TIE, on_single_grid, rounding_error
+from yrep.language.rounding import TIE, as_single, on_single_grid, rounding_error
 from yrep.language.terms import Input, Substitution, Term, in_order, numeric
-from yrep.model.rounding import as_single
 from yrep.references.reference import Reference
 from yrep.references.supply import Supply
 from yrep.spec.recording import ROUNDINGS

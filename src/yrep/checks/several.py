@@ -10,9 +10,9 @@ from yrep.language.axes import Groups
 from yrep.language.binder import Binder
 from yrep.language.conditions import both
 from yrep.language.reductions import REDUCTIONS
+from yrep.language.rounding import as_single
 from yrep.language.syntax import Call, Index, Name, Node
 from yrep.language.terms import Input, Term, computed
-from yrep.model.rounding import as_single
 from yrep.spec.statistics import EACH_OUTCOME
 
 _COMPARING = ("<", "<=", ">", ">=", "==", "!=", "cut", "km")

@@ -22,6 +22,10 @@ _TRIALS = 3
 _BINARY_PARTS = 16
 
 
+def as_single(values: Floats) -> Floats:
+    return values.astype(np.float32).astype(np.float64)
+
+
 def rounding_error(
     terms: Sequence[Term], inputs: Mapping[Input, Array], decimal: Collection[Input] = ()
 ) -> list[Floats]:

@@ -14,12 +14,13 @@ from yrep.language.binder import Binder
 from yrep.language.conditions import both, condition, undecided
 from yrep.language.elementwise import apply
 from yrep.language.grouping import groups_of
+from yrep.language.rounding import as_single
 from yrep.language.syntax import Expression
 from yrep.language.terms import Input, Term, computed, constant, in_order, numeric, substitute, supplied
 from yrep.model.drawing import Stream, stream
 from yrep.model.inclusion import checked_chance, interval
 from yrep.model.kaplan_meier import FollowUp, Limits
-from yrep.model.rounding import LimitCells, as_single, decimals_of, rounded
+from yrep.model.rounding import LimitCells, decimals_of, rounded
 from yrep.spec.recording import ROUNDINGS, Step
 
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 
 from yrep.language.arrays import Floats
+from yrep.language.rounding import as_single
 
 # The share of a cell that lies above the multiple that it is rounded to.
 _ABOVE = {"round": 0.5, "floor": 1.0, "ceil": 0.0}
@@ -35,10 +36,6 @@ def decimals_of(step: Floats) -> int:
     exponents = [Decimal(repr(each)).normalize().as_tuple().exponent for each in np.unique(step).tolist()]
     decimals = max(0, -min(map(int, exponents)))
     return decimals if decimals <= 22 and step.max() * 10.0**decimals < 1e12 else 0
-
-
-def as_single(values: Floats) -> Floats:
-    return values.astype(np.float32).astype(np.float64)
 
 
 @dataclass(frozen=True)
