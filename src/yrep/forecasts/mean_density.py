@@ -103,7 +103,8 @@ class Averaging:
 
         def ratios(sums: Floats, log_size: Any, means: Floats) -> Floats:
             with np.errstate(all="ignore"):
-                return np.where(np.isfinite(means), np.exp(sums - log_size - means), 1)
+                found: Floats = np.exp(sums - log_size - means)
+            return np.where(np.isfinite(means), found, 1)
 
         for at, sums in self._sums.by_columns():
             values[at] = np.where(self._used[at], log_sum_exp(sums) - np.log(self._ends[-1]), np.nan)
