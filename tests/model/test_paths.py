@@ -1,5 +1,6 @@
 import errno
 import os
+import threading
 from itertools import pairwise
 from textwrap import dedent
 
@@ -249,6 +250,16 @@ def test_a_series_is_stepped_once_however_short_its_blocks(monkeypatch, n):
     assert shapes == [(1, 600)] * (n - 3)
 
 
+def test_a_run_outlives_the_thread_that_stepped_it(monkeypatch):
+    """Here the second worker is done before the first begins."""
+    runs, step, start = [], stepping.simulated, threading.Thread.start
+    monkeypatch.setattr(stepping, "simulated", lambda *given: runs.append(given[2]) or step(*given))
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: start(thread) or thread.join())
+    spec = {"model": "y ~ poisson(b * lag(y))", "statistics": ["mean"]}
+    yrep.posterior(bare_fit(np.ones(100), {"b": 0.5}), spec=spec, n_rep=600, jobs=2)
+    assert runs == [600]
+
+
 def test_plain_arithmetic_of_the_predictors_needs_no_scratch_file(monkeypatch):
     files = []
     monkeypatch.setattr(turned, "ScratchFile", lambda *size: files.append(size) or ScratchFile(*size))
@@ -256,6 +267,28 @@ def test_plain_arithmetic_of_the_predictors_needs_no_scratch_file(monkeypatch):
     fit = bare_fit(np.ones(1500), {"b": 0.5}, data={"x": np.ones(1500)})
     check(fit, "mean(y)", model="m = b + b * x\ny ~ poisson(m + lag(m) * sqrt(lag(y)))", n_rep=20)
     assert files == [(20, 1500)]
+
+
+def test_a_path_shares_its_room_with_its_wide_terms(monkeypatch):
+    """Each of the four tables would fit in the room alone."""
+    files = []
+    monkeypatch.setattr(turned, "ScratchFile", lambda *size: files.append(size) or ScratchFile(*size))
+    spill(monkeypatch)
+    monkeypatch.setattr(supply, "RUN_BYTES", 2 * 8 * 20 * 1500)
+    data = {"X": (("obs", "k"), np.ones((1500, 2)))}
+    fit = bare_fit(np.ones(1500), {"b": (("k",), np.ones((20, 2)))}, n_draws=20, data=data)
+    model = "m = X @ b\ny ~ normal(m + sin(lag(y) - lag(m)) + sin(lag(y, 2) - lag(m, 2)), 1)"
+    check(fit, "mean(y)", model=model)
+    assert files == [(20, 1500)] * 4
+
+
+def test_a_regression_with_autoregressive_errors_is_solved_and_not_stepped(rng, monkeypatch):
+    monkeypatch.delattr(stepping, "simulated")
+    design, y, b = rng.normal(size=(1100, 2)), rng.normal(size=1100), rng.normal(size=(20, 2))
+    fit = bare_fit(y, {"b": (("k",), b)}, n_draws=20, data={"X": (("obs", "k"), design)})
+    values = simulate(fit, "y ~ normal(X @ b + 0.99 * lag(y - X @ b), 1e-12)", 20)
+    mean = b @ design.T
+    np.testing.assert_allclose(values, mean + (y[0] - mean[:, :1]) * 0.99 ** np.arange(1100), atol=1e-8)
 
 
 def test_a_full_scratch_disk(monkeypatch):

@@ -24,7 +24,7 @@ class Run(NamedTuple):
     height: int
     # The inputs of the block between two draws.
     supply: Callable[[int, int, Iterable[Input]], dict[Input, Any]]
-    # The bytes that a table of the run may keep in memory.
+    # The bytes that a path and its wide terms may keep in memory together.
     room: int
 
 

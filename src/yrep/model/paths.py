@@ -1,7 +1,7 @@
 """Outcomes that depend on their own past: each replicate is a whole path from the first observed records."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise, starmap
 
 import numpy as np
@@ -37,10 +37,13 @@ def path(
     `start` has the observed value of the records that start a series, and NaN for the others.
     """
     rank = ranks(scope.ordering())
-    is_long = rank.max() >= _LONG_SERIES and len(rank) < _FEW_SERIES * rank.max()
-    if law and is_long and (solved := _autoregression(law, guard, own, start, scope)):
+    planned, length = cache(partial(Recursion, distribution, own, guard, start, rank, scope)), rank.max()
+    # Terms such as X @ beta make stepping dearer, and SciPy is repaid sooner.
+    is_long = length >= _LONG_SERIES or (length >= _LONG_SERIES // 5 and planned().wide)
+    is_few = len(rank) < _FEW_SERIES * length
+    if law and is_long and is_few and (solved := _autoregression(law, guard, own, start, scope)):
         return solved, None
-    plan = Recursion(distribution, own, guard, start, rank, scope)
+    plan = planned()
     arguments = [stream(own.name), *plan.tables, *plan.wide]
     return computed(Paths(plan), arguments, (scope.records,), smooth=False), plan
 

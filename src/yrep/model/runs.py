@@ -57,7 +57,7 @@ class _Made:
 class _ByRuns:
     def __init__(self, paths: Paths, arguments: tuple[Term, ...]) -> None:
         self._paths, self._program = paths, Program(arguments)
-        # A run lives while it is the last that some thread asked for.
+        # A run lives while it is the last that some thread asked for, or the latest of all: a thread may end.
         self._runs: WeakValueDictionary[Run, _Made] = WeakValueDictionary()
         self._last, self._lock = threading.local(), threading.Lock()
 
@@ -65,7 +65,7 @@ class _ByRuns:
         if (run := source.run) is None:
             return self._paths(source, *arrays)
         with self._lock:
-            made = self._last.made = self._runs.setdefault(run, _Made())
+            made = self._last.made = self._latest = self._runs.setdefault(run, _Made())
         with made.lock:
             if made.result is None:
                 try:
@@ -87,4 +87,6 @@ class _ByRuns:
         )
         first = next(blocks)
         arrays = ((source.height, *rest) for source, *rest in chain([first], blocks))
-        return stepping.simulated(self._paths.plan, first[0].rng, len(run.draws), arrays, run.room)
+        plan = self._paths.plan
+        room = run.room // (1 + len(plan.wide))
+        return stepping.simulated(plan, first[0].rng, len(run.draws), arrays, room)

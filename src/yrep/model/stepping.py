@@ -89,8 +89,8 @@ class _Stepper:
         sliced = [(term, values[term]) for term in plan.sliced]
         lags = [(term, self._history[term.arguments[0]], -k) for term, k in plan.lags.items()]
         history = list(self._history.items())
-        # Rows of a power of two in length would evict each other from the cache as they are transposed.
-        result = np.empty((len(records), self._height + 8))[:, : self._height]
+        # Long rows of a power of two in length would evict each other from the cache as they are transposed.
+        result = np.empty((len(records), self._height + 8 * (self._height >= 64)))[:, : self._height]
         for start, stop in pairwise([bound - first for bound in bounds]):
             for term, array in sliced:
                 values[term] = array[start:stop]

@@ -9,8 +9,8 @@ from yrep.language.arrays import Array
 
 # Each band costs one system call for each read.
 _BAND_BYTES = 32 << 20
-# In tiles that the cache holds, transposing is several times as fast.
-_TILE = 128
+# In tiles that the cache holds, transposing is several times as fast. Short rows need more to repay a call.
+_TILE_ROWS, _TILE_VALUES = 128, 1 << 14
 
 
 class Turned:
@@ -28,9 +28,10 @@ class Turned:
         self._band_size, self._column_size = self._band.size, self._band[0].size
 
     def write(self, rows: Array) -> None:
+        tile = max(_TILE_ROWS, _TILE_VALUES // math.prod(rows.shape[1:]))
         while len(rows):
             band, at = divmod(self._n_written, self._depth)
-            n = min(len(rows), self._depth - at, _TILE)
+            n = min(len(rows), self._depth - at, tile)
             self._band[:, at : at + n] = rows[:n].swapaxes(0, 1)
             rows, self._n_written = rows[n:], self._n_written + n
             if self._file and (at + n == self._depth or self._n_written == self._n_rows):
