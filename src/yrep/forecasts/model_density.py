@@ -129,8 +129,9 @@ class ModelDensity:
         runs = series * len(blocks) + blocks[order]
         starts = np.flatnonzero((np.diff(runs, prepend=-1) != 0) | (np.diff(rank, prepend=-2) != 1))
         if (broken := labels.repeated(runs[starts])).size:
+            own: Ints = order[runs == broken[0]]
             raise YrepError(
-                f"the block of the records {listing(self._records.ids[order[runs == broken[0]]])} has a gap in "
+                f"the block of the records {listing(self._records.ids[own])} has a gap in "
                 "time, or a missing outcome, so its joint density does not factorise",
                 "Make `joint` name unbroken runs of times, or use the scores energy and variogram.",
             )
