@@ -62,21 +62,25 @@ WESTERN = (
 )
 
 
+OTHERS = ["Łódź Kraków", "Москва", "İstanbul Muğla", "東京 さっぽろ", "서울 부산", "北京 广州市"]
+
+
 @pytest.mark.parametrize(
     ("encoding", "label"),
     [
         *(("cp1252", label) for label in WESTERN.split("|")),
-        ("cp1250", "Łódź Kraków Gdańsk"),
-        ("cp1251", "Москва"),
-        ("cp1254", "İstanbul Muğla Eskişehir"),
-        ("shift_jis", "東京 大阪 さっぽろ"),
-        ("cp949", "서울 부산 대구"),
-        ("gb18030", "北京 上海 广州市"),
+        *((encoding, label) for encoding in ("utf-8", "utf-16") for label in OTHERS),
     ],
 )
-def test_one_label_among_numbers_tells_the_code_page(saved, encoding, label):
-    text = f"site,y\n{label},0\n" + "".join(f"a,{i / 7}\n" for i in range(50))
-    assert values(saved(text.encode(encoding)))["site"][0] == label
+@pytest.mark.parametrize("n_before", [0, 20_000])
+def test_one_label_among_numbers_tells_the_encoding(saved, encoding, label, n_before):
+    text = "site,y\n" + "a,0.142857142857\n" * n_before + f"{label},0\n" + "a,1\n" * 50
+    assert values(saved(text.encode(encoding)))["site"][n_before] == label
+
+
+def test_bytes_that_windows_1252_lacks_are_refused(saved):
+    with refused("(?s)not valid Windows-1252.*UTF-8"):
+        read_table(saved("site,y\n東京,1\n大阪,2\nさっぽろ,3\n".encode("shift_jis")))
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,14 @@
 """Bytes to text, for specs and tables."""
 
-import codecs
 import io
 import re
-from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 
 from yrep.errors import YrepError
 from yrep.language.spelling import visible
 
-# Below this, chardet has seen too few accents to tell the code pages apart.
-_LEAST_CONFIDENCE = 0.035
+# A table has too few words to tell code pages apart: offered others, chardet takes Western tables for them.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_TEXT = {
     b"PK\3\4": "a workbook, a document or another zip archive",
     b"\xd0\xcf\x11\xe0": "an old workbook or document",
@@ -24,20 +21,12 @@ _AT_ONCE = 1 << 17
 
 def encoding_of(data: bytes) -> str | None:
     """None for what is not text."""
-    is_wide = b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if not is_wide:
-        with suppress(UnicodeError):
-            parts = (data[start : start + _AT_ONCE] for start in range(0, len(data), _AT_ONCE))
-            deque(codecs.iterdecode(parts, "utf-8"), maxlen=0)
-            return "utf-8-sig"
+    # Loading chardet's models would add a quarter to a small run.
+    if data.isascii() and b"\0" not in data:
+        return "utf-8"
     import chardet
 
-    if is_wide:
-        return chardet.detect(data)["encoding"]
-    # Among digits and names in English, the few words that tell the code page would be lost.
-    words = dict.fromkeys(word for word in re.findall(rb'[^\s,;"()]+', data) if not word.isascii())
-    guess = chardet.detect(b" ".join(words), encoding_era=chardet.EncodingEra.MODERN_WEB)
-    return guess["encoding"] if guess["confidence"] >= _LEAST_CONFIDENCE else "windows-1252"
+    return chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
 
 
 def decoded(data: bytes, what: str, remedy: str, where: str) -> str:
