@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from yrep.errors import YrepError, located, suggestion
+from yrep.spec.modules import look_beside, modules_beside
 from yrep.spec.spec import Spec
 from yrep.spec.statistics import Statistic
 from yrep.spec.user_code import UserCode
@@ -25,23 +26,11 @@ def holders(spec: Spec) -> list[Statistic | UserCode]:
 
 
 def code_files(spec: Spec) -> list[Path]:
-    """With the scripts that commands name, and the modules beside a Python file that have been imported."""
+    """With the scripts that commands name, and the modules that a Python file imports from beside it."""
     files = [spec.folder / each.python.rpartition(":")[0] for each in holders(spec) if each.python]
-    files += [
-        path for folder in dict.fromkeys(file.parent for file in files) for path in _imported_from(folder)
-    ]
+    files += dict.fromkeys(path for file in dict.fromkeys(files) for path in modules_beside(file))
     words = (word for each in holders(spec) for word in getattr(each, "command", ()))
     return [*files, *filter(os.path.isfile, (spec.folder / word for word in words))]
-
-
-def _imported_from(folder: Path) -> list[Path]:
-    home, found = os.path.realpath(folder), []
-    for name, module in sorted(sys.modules.copy().items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        top = f"{home}{os.sep}{name.partition('.')[0]}"
-        if isinstance(file, str) and (file == f"{top}.py" or file.startswith(top + os.sep)):
-            found.append(folder / os.path.relpath(file, home))
-    return found
 
 
 class _Loaded:
@@ -97,11 +86,8 @@ def _import(path: Path) -> Any:
     if not path.is_file() or not found or not found.loader:
         raise YrepError(f"there is no Python file {path}", "Give its path, relative to the spec.")
     module = sys.modules[found.name] = module_from_spec(found)
-    sys.path.append(folder := os.path.realpath(path.parent))
-    try:
-        guarded(f"importing {path}", found.loader.exec_module, module)
-    finally:
-        sys.path.remove(folder)
+    look_beside(path)
+    guarded(f"importing {path}", found.loader.exec_module, module)
     return module
 
 
