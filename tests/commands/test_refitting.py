@@ -270,7 +270,7 @@ def test_calibration_of_stored_replicates():
     fit = with_replicates({"y": Y}, np.random.default_rng(2))
     (row,) = calibrated(with_replicates, fit, 40, observed="y").pvalues
     assert row["p_value"] < 0.75 < 0.85 < row["p_calibrated"]
-    with refused("no posterior replicates"):
+    with refused("the fitting step returned no replicates"):
         calibrated(conjugate, fit, 2, observed="y")
 
 

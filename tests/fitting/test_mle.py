@@ -204,6 +204,7 @@ def test_boundaries_are_reached_and_noted(model, y, expected):
         ("a[g] ~ normal(0, tau)\ny ~ normal(a, s)", X, "latent"),
         ("z[g] ~ normal(0, 1)\ny ~ normal(tau * z[g], s)", X, "latent"),
         ("m ~ normal(centre, 1)\ny ~ normal(m, s)", X, "latent"),
+        ("y ~ normal(a * lag(y, 1000), s)", X, "no record of `y` has the earlier values"),
         ("y ~ normal(0, 1)", X, "no unbound names"),
     ],
 )

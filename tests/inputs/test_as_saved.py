@@ -40,6 +40,10 @@ SPELLINGS = {
     "comment below": CLEAN + "# end\n",
     "fenced": f"```csv\n{CLEAN}```\n",
     "markdown": "| site | n |\n|:---|---:|\n| North Field | 3 |\n| Bern | 5 |\n| North Field | 4 |\n",
+    **{
+        f"markdown {rule}": f"|site|n|\n{rule}\n|North Field|3|\n|Bern|5|\n|North Field|4|\n"
+        for rule in ("|---|--:|", "|:-:|:-|", "| - | - |")
+    },
     "gzip": gzip.compress(CLEAN.encode()),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "json with a mark": '\ufeff{"site": ["North Field", "Bern", "North Field"], "n": [3, 5, 4]}',

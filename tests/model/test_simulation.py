@@ -322,6 +322,8 @@ def test_a_prior_run_never_uses_the_posterior(grouped):
         (HIERARCHY, {"regenerate": "tau"}, "has no line"),
         ("y ~ dirichlet(lag(y))", {}, "a path of vectors"),
         ("y ~ normal(lag(mean(y) + y), 1)", {}, "spans records"),
+        ("y ~ normal(lag(y, -1), 1)", {}, "a lag of -1"),
+        ("y ~ normal(lag(y, 0), 1)", {}, "a lag of 0"),
         (
             "v0 = m\n" + "".join(f"v{i + 1} = v{i} + 1\n" for i in range(900)) + "y ~ normal(v900, 1)",
             {},

@@ -83,6 +83,11 @@ class RefitChecks:
             raise YrepError("--calibrate needs draws, and the fitting step returned estimates", DRAWS)
         if not any(outcome.replicates for outcome in outcomes):
             refuse_missing(self._spec, outcomes, draws["posterior"])
+        elif not draws.get("posterior_predictive") and not (self._spec.model or self._spec.simulate):
+            raise YrepError(
+                "the fitting step returned no replicates, and there is no model to simulate them from",
+                "Return the group posterior_predictive too, or restate the `model:` in the spec.",
+            )
         fit = fit_with(self._named(draws, "posterior"), self._fit, self._named(draws, "posterior_predictive"))
         try:
             return Check(fit, POSTERIOR, self._seeded(at), self._tables, outcomes)

@@ -226,6 +226,9 @@ def _weights(scope: ModelScope, density: Term) -> Floats | None:
         weights = weights * present[:, 0]
     for valid in (density.valid, density.arguments[0].valid if density.arguments else None):
         weights = weights if valid is None else weights * valid.ravel()
+    if density.reach and not weights.any():
+        problem = f"no record of `{scope.outcome.name}` has the earlier values that its lags need"
+        raise YrepError(problem, "Shorten the lags, or check `series:`.")
     return None if (weights == 1).all() else weights[None]
 
 

@@ -109,7 +109,9 @@ def _is_no_record(row: list[str], header: list[str]) -> bool:
     """An empty row, the rule of a Markdown table, a comment, or the header again, as where files were joined."""
     cells = [cell.strip() for cell in row]
     is_comment = len(row) < len(header) and "".join(row).startswith("# ")
-    return is_comment or cells == header or all(re.fullmatch("(:?-{3,}:?)?", cell) for cell in cells)
+    # Between Markdown's outer bars, one dash will do.
+    rule = "(:?-+:?)?" if header[0] == header[-1] == "" else "(:?-{3,}:?)?"
+    return is_comment or cells == header or all(re.fullmatch(rule, cell) for cell in cells)
 
 
 def named_columns(header: list[str], columns: list[Pieces]) -> Iterator[tuple[str, Pieces]]:

@@ -28,6 +28,9 @@ def split_at(roots: Sequence[Term], leaf: Input, lags: bool) -> tuple[list[Term]
     inner = [t for t in in_order(roots) if leaf in t.inputs or (t.kind == "distribution" and t.function)]
     for term in inner:
         if term.function and not term.pointwise and not (lags and term.shift and term.shift[0] > 0):
+            if lags and term.shift:
+                problem = f"`{leaf.name}` has a lag of {term.shift[0]} in its own line"
+                raise YrepError(problem, "A record can depend only on earlier ones: use lags of 1 or more.")
             raise YrepError(
                 f"`{leaf.name}` is used in a way that spans records",
                 "Use it record by record here, without reductions; `simulate:` can state the rest.",
