@@ -44,8 +44,8 @@ def _named(file: Path) -> list[Path]:
     found = [file]
     for source in found:
         for module in _imports(source, file.parent):
-            paths = Path(f"{module}.py"), module / "__init__.py"
-            found += [path for path in paths if path not in found and os.path.isfile(path)]
+            paths = filter(os.path.isfile, (Path(f"{module}.py"), module / "__init__.py"))
+            found += [path for path in paths if path not in found]
     return found[1:]
 
 
