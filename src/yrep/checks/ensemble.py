@@ -11,6 +11,7 @@ from yrep.language.rows import ranked
 from yrep.language.sample import interpolate
 
 _LEAST, _GREATEST = np.finfo(float).tiny, np.nextafter(1, 0)
+_PROBES = 4096
 
 
 def row_dot(values: Array, weights: Array) -> Floats:
@@ -99,14 +100,19 @@ class Ensemble:
         return other
 
     def _count(self, ordered: Floats, compare: np.ufunc, limits: Floats | float) -> Ints:
-        """How many of each row's values pass a comparison with its limit: a bisection of all rows at once."""
-        values, starts, left = ordered.ravel(), self.size * self._rows, self.size
-        places = starts + np.zeros(np.shape(limits), np.intp)
-        while left > 1:
-            half = left // 2
-            places += half * compare(values.take(places + (half - 1)), limits)
-            left -= half
-        return np.asarray(places - starts + compare(values.take(places), limits))
+        """How many of each row's values pass a comparison with its limit: a search of all rows at once."""
+        values, starts = ordered.ravel(), self.size * self._rows
+        places, last = starts + np.zeros(np.shape(limits), np.intp), starts + (self.size - 1)
+        # Each call into NumPy costs threads a wait, so few rows are probed at many places in a round.
+        fan = max(2, min(_PROBES // max(places.size, 1), math.isqrt(self.size) + 1))
+        step = 1
+        while step * fan <= self.size:
+            step *= fan
+        while step:
+            probes = np.minimum(np.add.outer(np.arange(step - 1, step * fan - 1, step), places), last)
+            places += step * compare(values.take(probes), limits).sum(axis=0)
+            step //= fan
+        return np.asarray(np.minimum(places - starts, self.size))
 
     def _mass(self, count: Ints) -> Floats:
         """Of the least `count` draws."""

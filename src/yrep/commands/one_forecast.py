@@ -10,14 +10,11 @@ from yrep.checks.predictions import Predictions, described, predictions_of
 from yrep.commands.pipeline import Settings, run_plan
 from yrep.commands.single_fit import CONVERGENCE_VALUES
 from yrep.errors import YrepError, listing
-from yrep.forecasts.densities import censored_records
-from yrep.forecasts.log_scores import log_scores, log_taps
-from yrep.forecasts.simulated import ModelForecast
+from yrep.forecasts.log_scores import Forecast, log_scores, log_taps, model_of
 from yrep.forecasts.stored import StoredForecast
 from yrep.forecasts.task import Task
 from yrep.inputs.long_text import release_memory
 from yrep.inputs.names import OutcomeScope
-from yrep.references.verification.suitability import refuse_other_codes, unsuited_records
 from yrep.results.result import FitResult
 from yrep.scoring.evaluation import Evaluation, evaluate, scoring_account
 from yrep.scoring.scores import asked_scores
@@ -41,10 +38,7 @@ def forecast_of(
         evaluations, censored = [], {}
         for predictions in outcomes:
             variable = predictions.variable
-            if (
-                isinstance(forecast, ModelForecast)
-                and (mask := censored_records(forecast.setting, variable)) is not None
-            ):
+            if (model := model_of(forecast)) and (mask := model.censored(variable)) is not None:
                 censored[variable] = predictions.ids[mask[predictions.records]].tolist()
             scoring = _with_scores(task.withheld.spec, predictions)
             log, notes = log_scores(task, forecast, predictions.scope.outcome, settings.jobs)
@@ -66,10 +60,11 @@ def forecast_of(
     return replace(result, account={**result.account, **task.account(), "scoring": scored}), evaluations
 
 
-def _forecast(task: Task) -> ModelForecast | StoredForecast | None:
-    """None if all that the fit holds is the density of the withheld records."""
+def _forecast(task: Task) -> Forecast:
     heldout, predicted = task.heldout, task.withheld.training.fit.draws("predictions")
     if task.modelled:
+        from yrep.forecasts.simulated import ModelForecast
+
         return ModelForecast(task.withheld, task.timeline)
     if heldout.log_likelihood and not heldout.forecast and predicted.keys() <= {heldout.log_likelihood}:
         return None
@@ -80,15 +75,15 @@ def _forecast(task: Task) -> ModelForecast | StoredForecast | None:
 
 
 def _replicated(
-    task: Task, forecast: ModelForecast | StoredForecast | None, name: str, settings: Settings
+    task: Task, forecast: Forecast, name: str, settings: Settings
 ) -> tuple[FitResult, list[Predictions]]:
     withheld, training = task.withheld, task.withheld.training
     sampled = list(training.finder.parameters.values())
     convergence = diagnose(training.fit, sampled, CONVERGENCE_VALUES)
     notes = [f"not in the test file, and so not scored: {listing(training.skipped)}"] * bool(training.skipped)
     notes += task.notes
-    if isinstance(forecast, ModelForecast):
-        notes += _unsuited(forecast)
+    if model := model_of(forecast):
+        notes += model.unsuited()
     if forecast is None:
         outcomes = [withheld.outcome(each) for each in training.names]
         sizes = {each.name: each.records.size for each in outcomes}
@@ -107,16 +102,6 @@ def _replicated(
         plan, spec, settings, check="heldout", fit=name, notes=notes, convergence=convergence, taps=taps
     )
     return result, [predictions for predictions, _ in made]
-
-
-def _unsuited(forecast: ModelForecast) -> list[str]:
-    """The training records count too: of an outcome coded 1 and 2, the withheld ones may all be 1."""
-    training = forecast.withheld.training
-    notes = [note for name in forecast.modelled for note in unsuited_records(forecast.setting, name)]
-    for outcome in training.outcomes if not training.spec.recording else ():
-        if outcome.name in forecast.modelled and outcome.observed is not None:
-            refuse_other_codes(forecast.setting, outcome.name, outcome.observed)
-    return notes
 
 
 def _with_scores(spec: Spec, predictions: Predictions) -> Spec:

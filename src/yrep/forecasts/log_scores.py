@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from yrep.checks.replication import Tap
 from yrep.errors import listing, naming
 from yrep.forecasts import stored
-from yrep.forecasts.densities import has_density
 from yrep.forecasts.mean_density import MeanDensity
-from yrep.forecasts.simulated import ModelForecast
 from yrep.forecasts.task import Task
 from yrep.inputs.outcomes import Outcome
 from yrep.language.arrays import Array, Ints, Mask
@@ -18,6 +17,11 @@ from yrep.scoring.choice import NO_DENSITY
 from yrep.scoring.evaluation import LogScores
 from yrep.scoring.scores import asked_scores
 
+if TYPE_CHECKING:
+    from yrep.forecasts.simulated import ModelForecast
+
+# None if all that the fit holds is the density of the withheld records.
+Forecast: TypeAlias = "ModelForecast | stored.StoredForecast | None"
 # Cautions, by scope.
 Notes = dict[str, list[str]]
 _STORED = {
@@ -28,20 +32,25 @@ _STORED = {
 }
 
 
+def model_of(forecast: Forecast) -> "ModelForecast | None":
+    """Without loading the model's modules, which a stored forecast does not need."""
+    return None if isinstance(forecast, stored.StoredForecast) else forecast
+
+
 def _is_asked(task: Task) -> bool:
     asked = [score.name for score in asked_scores(task.withheld.spec)]
     return not asked or "log" in asked
 
 
-def log_taps(task: Task, forecast: ModelForecast | stored.StoredForecast) -> list[Tap]:
+def log_taps(task: Task, forecast: Forecast) -> list[Tap]:
     """What the log scores want to see of the replicates."""
-    if not isinstance(forecast, ModelForecast) or task.heldout.log_likelihood or not _is_asked(task):
+    if not (model := model_of(forecast)) or task.heldout.log_likelihood or not _is_asked(task):
         return []
-    return [tap for name in forecast.modelled for tap in forecast.density.taps(name)]
+    return [tap for name in model.modelled for tap in model.density.taps(name)]
 
 
 def log_scores(
-    task: Task, forecast: ModelForecast | stored.StoredForecast | None, outcome: Outcome, jobs: int | None
+    task: Task, forecast: Forecast, outcome: Outcome, jobs: int | None
 ) -> tuple[LogScores | str, Notes]:
     """Or the reason why there are none."""
     withheld, name = task.withheld, outcome.name
@@ -64,10 +73,9 @@ def log_scores(
                 )
         if caution := _STORED.get(str(task.heldout.unit)):
             notes["pointwise" if task.timeline else "joint"].append(caution)
-    elif isinstance(forecast, ModelForecast) and forecast.modelled:
-        of_blocks = partial(forecast.density.mean, name)
-        dense = has_density(forecast.setting, name, forecast.reference.supply)
-        if forecast.density.conditions_on_records(name):
+    elif (model := model_of(forecast)) and model.modelled:
+        of_blocks, dense = partial(model.density.mean, name), model.has_density(name)
+        if model.density.conditions_on_records(name):
             notes["joint"].append(
                 "approximate, since lag() reads the recorded values in place of the true ones"
             )

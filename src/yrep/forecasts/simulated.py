@@ -6,13 +6,13 @@ import numpy as np
 
 from yrep.errors import YrepError, listing
 from yrep.forecasts import timeline
-from yrep.forecasts.densities import lagged_effects
+from yrep.forecasts.densities import censored_records, has_density, lagged_effects
 from yrep.forecasts.effects import NewEffects
 from yrep.forecasts.model_density import ModelDensity
 from yrep.forecasts.selection import given_selection
 from yrep.forecasts.withheld import Withheld
 from yrep.forecasts.withheld_model import withheld_setting
-from yrep.language.arrays import Floats
+from yrep.language.arrays import Floats, Mask
 from yrep.language.axes import Records
 from yrep.language.terms import Input, Term, gather, supplied
 from yrep.model.recording import BoundStep, Recorded
@@ -21,6 +21,7 @@ from yrep.model.setting import Setting
 from yrep.model.simulation import Simulation
 from yrep.references.simulated import simulated_reference
 from yrep.references.supply import Supply, supply_for
+from yrep.references.verification.suitability import refuse_other_codes, unsuited_records
 from yrep.references.verification.verifier import Verifier
 
 
@@ -100,6 +101,21 @@ class ModelForecast:
             account={**reference.account, **self._account(), **verified},
             notes=notes,
         )
+
+    def censored(self, name: str) -> Mask | None:
+        return censored_records(self.setting, name)
+
+    def has_density(self, name: str) -> Mask | bool:
+        return has_density(self.setting, name, self.reference.supply)
+
+    def unsuited(self) -> list[str]:
+        """The training records count too: of an outcome coded 1 and 2, the withheld ones may all be 1."""
+        training = self.withheld.training
+        notes = [note for name in self.modelled for note in unsuited_records(self.setting, name)]
+        for outcome in training.outcomes if not training.spec.recording else ():
+            if outcome.name in self.modelled and outcome.observed is not None:
+                refuse_other_codes(self.setting, outcome.name, outcome.observed)
+        return notes
 
     def _law(self, name: str) -> Term:
         model = self.setting.model

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from yrep.errors import YrepError, listing
-from yrep.families.forms import Family
-from yrep.families.registry import FAMILIES, SYNONYMS
 from yrep.forecasts.group_labels import add_labels, as_labels, valid_readings
 from yrep.inputs.columns import THE_FIT, spelt_like
 from yrep.inputs.finding import POSTERIOR, Finder, Found
@@ -21,9 +20,12 @@ from yrep.language.arrays import Array
 from yrep.language.axes import Axes, Axis
 from yrep.language.syntax import Call, Index, Name, Node
 from yrep.model.graph import Graph
-from yrep.model.setting import Setting
 from yrep.spec.notation import Line
 from yrep.spec.spec import Spec
+
+if TYPE_CHECKING:
+    from yrep.families.forms import Family
+    from yrep.model.setting import Setting
 
 
 class Training:
@@ -95,10 +97,12 @@ class Training:
         return [line for name, line in graph.lines.items() if name in reaching]
 
     @cached_property
-    def vector_lines(self) -> list[tuple[Line, Family]]:
+    def vector_lines(self) -> list[tuple[Line, "Family"]]:
         """Those of the outcomes that the model is to forecast as a vector for each record."""
-        if self.spec.simulate or self.spec.heldout.forecast:
+        if not self.spec.model or self.spec.simulate or self.spec.heldout.forecast:
             return []
+        from yrep.families.registry import FAMILIES, SYNONYMS
+
         lines = (self.graph.lines[name] for name in self.names if name in self.graph.lines)
         found = (
             (line, (FAMILIES | SYNONYMS).get(getattr(line.right.tree, "function", ""))) for line in lines
@@ -169,8 +173,10 @@ class Training:
         return list(valid_readings(np.zeros(0) if trained is None else trained, axis, self.spec.index_base))
 
     @cached_property
-    def setting(self) -> Setting:
+    def setting(self) -> "Setting":
         """The model on the training records."""
+        from yrep.model.setting import Setting
+
         if len(self.outcomes) < len(self.names):
             raise YrepError(
                 f"the fit has no training records of {listing(self.names)}", "Give them with --data."
