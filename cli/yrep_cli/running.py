@@ -18,9 +18,13 @@ def command_line() -> list[str]:
     return ["yrep", *sys.argv[1:]]
 
 
-def show(result: "yrep.Result", output_format: str | None, out: str | None, quiet: bool) -> None:
+def _format(chosen: str | None) -> str:
     """A readable view on a terminal, and the main table in a pipe."""
-    output_format = output_format or ("table" if sys.stdout.isatty() else "csv")
+    return chosen or ("table" if sys.stdout.isatty() else "csv")
+
+
+def show(result: "yrep.Result", output_format: str | None, out: str | None, quiet: bool) -> None:
+    output_format = _format(output_format)
     if output_format == "table":
         from yrep_cli.views import render
 
@@ -52,6 +56,11 @@ def run_check(
         result = run(*fits, **given, progress=progress, command=command_line())
     show(result, output_format, given["out"], quiet)
     return exit_status(result, given["fail_below"], quiet)
+
+
+def run_scoring(run: Callable[..., "yrep.Result"], pointwise: bool, **given: Any) -> int:
+    """A view shows more than the scores. A pipe gets those alone, so the rest need not be computed."""
+    return run_check(run, pointwise=pointwise or _format(given["output_format"]) == "table", **given)
 
 
 def exit_status(result: "yrep.Result", fail_below: float | None, quiet: bool) -> int:

@@ -6,7 +6,7 @@ import scoringrules
 import xarray as xr
 from scipy import stats
 
-from fits import DRAWS, close, refused, save
+from fits import DRAWS, close, refused, run, save
 from forecasting import NEW_GROUPS, column, forecast, log_mean, total
 from models import bare_fit
 
@@ -261,3 +261,18 @@ def test_a_stored_density_cannot_be_weighted():
     heldout = {"unit": "observation", "log_likelihood": "ll"}
     with refused("one value for a row"):
         forecast(fit, {"y": [1.0, 2, 3], "w": [1, 5, 1]}, None, heldout, weights="w")
+
+
+@pytest.mark.parametrize("model", ["", "model: y ~ normal(b * x, 1)\n"])
+def test_a_pipe_gets_the_scores_of_a_full_run(tmp_path, model):
+    save(regression() if model else stored(DRAWN), tmp_path / "fit.nc")
+    (tmp_path / "test.csv").write_text("y,x,obs\n0.5,9,22\n-1,11,20\n2,20,21\n")
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(f"{model}id: obs\nheldout: {{unit: observation}}\n")
+    command = ["heldout", tmp_path / "fit.nc", "--test", tmp_path / "test.csv", "-s", spec]
+    assert "median" in run(*command, "--format", "table", "-o", tmp_path / "out").stdout
+    assert run(*command).stdout == (tmp_path / "out/scores.csv").read_text()
+    assert "median" in run(*command, "--format", "table").stdout
+    assert run(*command, "--fail-below", "0.5").returncode == 1
+    spec.write_text(spec.read_text() + "statistics: [mean(absent)]\n")
+    assert "absent" in run(*command).stderr

@@ -6,7 +6,7 @@ import click
 
 import yrep
 from yrep_cli import options
-from yrep_cli.running import run_check
+from yrep_cli.running import run_scoring
 
 
 @click.command(
@@ -21,4 +21,4 @@ from yrep_cli.running import run_check
 @options.check
 def heldout(**given: Any) -> int:
     """Check and score a forecast of withheld records."""
-    return run_check(yrep.heldout, **given)
+    return run_scoring(yrep.heldout, **given)

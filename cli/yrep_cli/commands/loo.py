@@ -1,13 +1,12 @@
 """loo."""
 
-import sys
 from typing import Any
 
 import click
 
 import yrep
 from yrep_cli import options
-from yrep_cli.running import run_check
+from yrep_cli.running import run_scoring
 
 
 @click.command(
@@ -22,11 +21,7 @@ from yrep_cli.running import run_check
 @options.check
 def loo(**given: Any) -> int:
     """Score each record, or group, as if it had been left out."""
-    # A terminal shows the calibration too; a pipe gets the scores, which need no replicates.
-    given["pointwise"] |= given["output_format"] == "table" or (
-        not given["output_format"] and sys.stdout.isatty()
-    )
-    return run_check(yrep.loo, **given, fail_below=None)
+    return run_scoring(yrep.loo, **given, fail_below=None)
 
 
 # It compares no statistics.

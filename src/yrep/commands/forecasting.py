@@ -16,7 +16,7 @@ from yrep.forecasts.training import Training
 from yrep.inputs.fit import open_fit
 from yrep.inputs.tables import Table, read_table
 from yrep.results.result import FitResult, Result
-from yrep.spec.spec import Spec
+from yrep.spec.spec import Spec, load_spec
 
 
 def heldout(
@@ -27,6 +27,11 @@ def heldout(
     Or give `folds`, a folder that `split` wrote: each fold's `fit.nc`, or else the spec's `fit`, forecasts its
     test records. The result has `.scores`, `.pointwise`, `.calibration` and `.pvalues`.
     """
+    if _prints_only_scores(options):
+        options["spec"] = spec = load_spec(options.get("spec"))
+        # Statistics that were written are still checked for mistakes.
+        if not spec.where("statistics"):
+            options["spec"] = replace(spec, statistics=())
     if folds is not None:
         if fits or test is not None:
             problem = "--folds has its own fits and test files"
@@ -37,6 +42,11 @@ def heldout(
     if test is None:
         raise YrepError("no withheld records are given", "Add --test FILE, or --folds DIR.")
     return run(Command("heldout", partial(_checked, test), main="scores", inputs=(test,)), fits, options)
+
+
+def _prints_only_scores(options: Options) -> bool:
+    more = (options.get(key) for key in ("pointwise", "statistics", "out", "fail_below"))
+    return bool(options.get("command")) and all(each is None or each is False for each in more)
 
 
 def _checked(test: Any, source: Any, spec: Spec, tables: Sequence[Table], settings: Settings) -> FitResult:

@@ -96,7 +96,10 @@ def _replicated(
         ]
     reference, spec = forecast.reference, forecast.spec
     plan = Plan(reference, spec)
-    made = [predictions_of(reference, scope, spec, settings.jobs) for scope in reference.scopes]
+    made = [
+        predictions_of(reference, scope, spec, settings.jobs, passing=bool(plan.statistics))
+        for scope in reference.scopes
+    ]
     taps = [*(tap for _, each in made for tap in each), *log_taps(task, forecast)]
     result = run_plan(
         plan, spec, settings, check="heldout", fit=name, notes=notes, convergence=convergence, taps=taps

@@ -69,7 +69,7 @@ def run_plan(
             taps.append(stack.enter_context(replicates_file(settings.replicates_path, plan, stage)))
         replication = replicate(plan, settings.jobs, taps)
     with room_for(plan):
-        rows = comparison.p_value_rows(plan, replication, settings.jobs)
+        rows = comparison.p_value_rows(plan, replication, settings.jobs) if plan.statistics else []
     for each in plan.statistics:
         own = dict.fromkeys(note for name in each.outcomes for note in reference.outcome_notes.get(name, []))
         for row in rows[each.rows]:
