@@ -125,7 +125,8 @@ def _p_values(replicated: tuple[_Planned, Replication]) -> Floats:
     found = _shares(plan, replication, plan.tolerances(replication.replicated, n_draws=1))
     if plan.by_draw and not np.array_equal(found, _shares(plan, replication, np.zeros(plan.n_rows)), True):
         found = _shares(plan, replication, plan.tolerances(replication.replicated))
-    return np.append(found, np.nan).take(places)
+    padded: Floats = np.append(found, np.nan)
+    return padded[places]
 
 
 def _shares(plan: Plan, replication: Replication, tolerance: Floats) -> Floats:

@@ -96,9 +96,9 @@ def _rescaling(first: Floats, second: Floats, size: Floats) -> Floats:
     factor = np.where(second > noise, SHARE * first / second, np.inf)
     # Neither so short that the second difference is rounding error, nor so long that the first is large.
     factor = np.maximum(factor, np.minimum(1, np.sqrt(1e-8 / second)))
-    factor = np.minimum(
-        factor, np.maximum(1e-2 * np.maximum(size, 1) / first, np.where(second > noise, 0, 1))
-    )
+    longest: Floats = 1e-2 * np.maximum(size, 1) / first
+    longest = np.maximum(longest, np.where(second > noise, 0, 1))
+    factor = np.minimum(factor, longest)
     factor = np.where((first <= noise) & (second <= noise), 1, factor)
     return np.where(
         np.isfinite(first + second), np.clip(factor, 1 / _MOST_GROWTH, _MOST_GROWTH), 1 / _MOST_GROWTH

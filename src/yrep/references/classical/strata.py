@@ -75,7 +75,8 @@ class Strata:
         starts, found = np.cumsum(self.sizes) - self.sizes, []
         for width in sorted(set(widths.tolist())):
             chosen, columns = widths == width, np.arange(width)
-            found.append(
-                ordered[np.where(columns < self.sizes[chosen, None], starts[chosen, None] + columns, -1)]
-            )
+            inside: Mask = columns < self.sizes[chosen, None]
+            places: Ints = starts[chosen, None] + columns
+            places[~inside] = -1
+            found.append(ordered[places])
         return found
