@@ -21,7 +21,7 @@ _AT_ONCE = 1 << 17
 
 def encoding_of(data: bytes) -> str | None:
     """None for what is not text."""
-    # Loading chardet's models would add a quarter to a small run.
+    # Loading chardet's models takes 0.1 s, a third of a small run.
     if data.isascii() and b"\0" not in data:
         return "utf-8"
     import chardet
