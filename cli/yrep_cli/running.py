@@ -48,7 +48,7 @@ def run_check(
         if from_file == "-" == given.get("spec"):
             raise YrepError("--from-file and --spec cannot both read standard input", "Give one as a file.")
         fits = (*fits, *_listed_fits(from_file))
-    if quiet and given.get("scheduler"):
+    if quiet:
         import logging
 
         logging.disable(logging.WARNING)

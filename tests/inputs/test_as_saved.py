@@ -82,6 +82,12 @@ def test_one_label_among_numbers_tells_the_encoding(saved, encoding, label, n_be
     assert values(saved(text.encode(encoding)))["site"][n_before] == label
 
 
+@pytest.mark.parametrize(("encoding", "n_messages"), [("cp1251", 1), ("utf-8", 0), ("utf-16", 0)])
+def test_an_assumed_code_page_is_named(saved, caplog, encoding, n_messages):
+    assert values(saved("site,y\nМосква,1.5\nОмск,2\n".encode(encoding)))["y"] == [1.5, 2]
+    assert caplog.text.count("t.csv is not Unicode, so it is read as Windows-1252") == n_messages
+
+
 def test_bytes_that_windows_1252_lacks_are_refused(saved):
     with refused("(?s)not valid Windows-1252.*UTF-8"):
         read_table(saved("site,y\n東京,1\n大阪,2\nさっぽろ,3\n".encode("shift_jis")))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from yrep.errors import YrepError
-from yrep.language.spelling import visible
+from yrep.language.spelling import printable, visible
 
 # A table has too few words to tell code pages apart: offered others, chardet takes Western tables for them.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -19,14 +19,22 @@ _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _AT_ONCE = 1 << 17
 
 
-def encoding_of(data: bytes) -> str | None:
+def encoding_of(data: bytes, where: str) -> str | None:
     """None for what is not text."""
     # Loading chardet's models takes 0.1 s, a third of a small run.
     if data.isascii() and b"\0" not in data:
         return "utf-8"
+    import logging
+
     import chardet
 
-    return chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    if encoding == "Windows-1252":
+        message = (
+            "%s is not Unicode, so it is read as Windows-1252. If its text is garbled, save it as UTF-8."
+        )
+        logging.getLogger("yrep").warning(message, printable(where))
+    return encoding
 
 
 def decoded(data: bytes, what: str, remedy: str, where: str) -> str:
@@ -39,7 +47,7 @@ def decoded_stretches(data: bytes, what: str, remedy: str, where: str) -> Iterat
     for signature, found in _NOT_TEXT.items():
         if data.startswith(signature):
             raise YrepError(f"this is {found}, not {what}", remedy, where=where)
-    encoding = encoding_of(data)
+    encoding = encoding_of(data, where)
     file, is_text = io.TextIOWrapper(io.BytesIO(data), encoding or "ascii", newline="\n"), bool(encoding)
     try:
         while encoding and (text := file.read(_AT_ONCE) + file.readline()):

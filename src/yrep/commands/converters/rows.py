@@ -63,7 +63,7 @@ def text_lines(path: Path) -> Iterator[Iterator[Line]]:
         with path.open("rb") as file:
             opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
         with opener(path, "rb") as raw:
-            encoding = encoding_of(b"".join(raw.readlines(_HEAD_BYTES)))
+            encoding = encoding_of(b"".join(raw.readlines(_HEAD_BYTES)), str(path))
     if not encoding:
         remedy = "Give CmdStan's CSV, a table of draws as CSV or Parquet, or a Zarr store."
         raise YrepError("holds binary data, not a table of draws", remedy, where=str(path))
